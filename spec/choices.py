@@ -1,0 +1,81 @@
+"""The named choices of which a case is made, and the restrictions that a kernel puts on them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+Description: TypeAlias = dict[str, Any]  # the value of each named choice
+Only: TypeAlias = Mapping[str, tuple[Any, ...]]
+
+
+class Infeasible(Exception):
+    """The choices made so far leave no valid value for the next."""
+
+
+@dataclass(slots=True)
+class Size:
+    """A choice of a dimension's length.
+
+    A minor one is an outer axis that kernels treat like its neighbours; it gets fewer cases.
+    """
+
+    name: str
+    least: int = 0
+    most: int | None = None
+    multiple_of: int = 1
+    minor: bool = False
+    allowed: tuple[int, ...] | None = None
+
+    @property
+    def simplest(self) -> int:
+        return self.fit(1)
+
+    def fit(self, wanted: int) -> int:
+        """The valid size nearest to `wanted`."""
+        step = self.multiple_of
+        low = -(-self.least // step) * step
+        high = 2**62 if self.most is None else self.most // step * step
+        if self.allowed is not None:
+            valid = [n for n in self.allowed if low <= n <= high and n % step == 0]
+            if not valid:
+                raise Infeasible(self.name)
+            return min(valid, key=lambda n: abs(n - wanted))
+        if low > high:
+            raise Infeasible(self.name)
+        return min(max(-(-wanted // step) * step, low), high)
+
+
+@dataclass(slots=True)
+class Option:
+    """A choice among values, simplest first.
+
+    The fixed cases pair each of `common` with every other choice, and try each of `rare` once.
+    The role tells the operator's own choices from those that the suite adds.
+    """
+
+    name: str
+    common: tuple[Any, ...]
+    rare: tuple[Any, ...] = ()
+    role: Literal["operator", "layout", "values", "sequence"] = "operator"
+
+    @property
+    def simplest(self) -> Any:
+        return self.common[0]
+
+    def fit(self, wanted: Any) -> Any:
+        """`wanted` if it is on offer."""
+        offered = among(wanted, self.common) or among(wanted, self.rare)
+        return wanted if offered else self.simplest
+
+
+Choice: TypeAlias = Size | Option
+
+
+def among(value: Any, options: tuple[Any, ...]) -> bool:
+    """Membership in which NaN equals NaN."""
+    return value in options or (value != value and any(option != option for option in options))
+
+
+def frozen(value: Any) -> Any:
+    """`value` with tuples for lists, as attributes have them."""
+    return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value

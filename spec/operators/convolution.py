@@ -1,0 +1,117 @@
+"""Convolutions."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from opconform.spec.domain import SPATIAL_AXES, Call, Picker, formatted
+from opconform.spec.dtypes import Shape
+from opconform.spec.operator import Accuracy, declare
+from opconform.spec.windows import explicit_pads, reach
+
+EDGES = (
+    "A non-finite weight is not judged at the outputs where it meets padding.",
+    "The batch may be empty; no other axis may. The padded input is at least one window long.",
+)
+# A matrix product costs the reference far less for each term than an elementwise step does.
+TERMS_PER_ELEMENT = 24
+LONGEST_KERNEL = 300
+
+
+def per_axis(rank: int, *patterns: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Patterns written for three axes, cut to the last `rank`."""
+    return tuple(dict.fromkeys(pattern[-rank:] for pattern in patterns))
+
+
+@dataclass
+class Window:
+    """The choices that all convolutions share."""
+
+    groups: int
+    channels: int
+    filters: int
+    batch: int
+    axes: tuple[str, ...]
+    kernel: Shape
+    attributes: dict[str, Any]
+
+
+def _window(pick: Picker, rank: int) -> Window:
+    data_format = pick.data_format()
+    groups = pick.size("groups", least=1, most=4200, minor=True)
+    depthwise = pick.one_of("grouping", "any", "depthwise") == "depthwise"
+    channels = pick.size(
+        "channels", least=1, multiple_of=groups, most=groups if depthwise else None
+    )
+    filters = pick.size("filters", least=1, multiple_of=groups)
+    axes = SPATIAL_AXES[:rank][::-1]
+    # Libraries have special paths for 1 x 1 and 3 x 3, which independent sizes seldom reach.
+    side = pick.one_of("kernel_side", "any", 1, 3, rare=(2, 5, 7))
+    least, most = (1, LONGEST_KERNEL) if side == "any" else (side, side)
+    kernel = tuple(pick.size(f"kernel_{a}", least=least, most=most, minor=True) for a in axes)
+    stride = pick.such_as(
+        "stride",
+        *per_axis(rank, (1, 1, 1), (2, 2, 2), (1, 1, 2), (1, 2, 1)),
+        rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1), (4, 4, 4), (2, 1, 5)),
+    )
+    dilation = pick.such_as(
+        "dilation",
+        *per_axis(rank, (1, 1, 1), (2, 2, 2), (1, 1, 2), (1, 2, 1)),
+        rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1)),
+    )
+    none, one, two = (0, 0), (1, 1), (2, 2)
+    padding = pick.such_as(
+        "padding",
+        *per_axis(rank, (none,) * 3, (one,) * 3, (one, none, two), ((0, 1), (2, 1), (0, 1))),
+        "SAME",
+        "VALID",
+        rare=per_axis(
+            rank,
+            (none, none, one),
+            (none, one, none),
+            (two, two, two),
+            ((3, 3),) * 3,
+            ((0, 1),) * 3,
+            ((1, 0),) * 3,
+            (none, (0, 3), (2, 0)),
+            ((2, 0), (1, 2), (4, 3)),
+        ),
+    )
+    attributes = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    batch = pick.size("batch", minor=True)
+    attributes["data_format"] = data_format
+    return Window(groups, channels, filters, batch, axes, kernel, attributes)
+
+
+def convolution(pick: Picker, rank: int) -> Call:
+    window = _window(pick, rank)
+    stride, padding, dilation, groups, data_format = window.attributes.values()
+    spans = [reach(taps, spread) for taps, spread in zip(window.kernel, dilation, strict=True)]
+    sizes = []
+    for index, (axis, span) in enumerate(zip(window.axes, spans, strict=True)):
+        padded = span if padding == "SAME" else 0 if padding == "VALID" else sum(padding[index])
+        sizes.append(pick.size(axis, least=max(span - padded, 1), minor=axis != "width"))
+    pads = explicit_pads(padding, sizes, window.kernel, stride, dilation)
+    outputs = [
+        (size + sum(pad) - span) // step + 1
+        for size, pad, span, step in zip(sizes, pads, spans, stride, strict=True)
+    ]
+    call = Call(
+        pick.image("x", (window.batch, window.channels, *sizes), data_format),
+        pick.tensor("weight", (window.filters, window.channels // groups, *window.kernel)),
+        pick.tensor("bias", (window.filters,), optional=True),
+        **window.attributes,
+    )
+    taps = max(window.batch, 1) * prod(outputs) * prod(window.kernel) * window.channels
+    work = taps // 4 + taps * window.filters // groups // TERMS_PER_ELEMENT
+    result = formatted((window.batch, window.filters, *outputs), data_format)
+    return call.returning(result, work=work)
+
+
+@declare(Accuracy.WHOLE_RANGE, gradient=True, sums=True, edges=EDGES, known_as="conv2d conv2d Conv")
+def conv2d(pick: Picker) -> Call:
+    """Cross-correlation plus an optional bias. The weight is (filters, channels / groups,
+    kernel_height, kernel_width) in both data formats. stride and dilation are pairs. padding is
+    ((top, bottom), (left, right)), "SAME" (the odd cell goes last) or "VALID".
+    """
+    return convolution(pick, 2)
