@@ -1,0 +1,1 @@
+"""Ground truth: each operator in plain NumPy, and the arithmetic that bounds its error."""

@@ -1,0 +1,108 @@
+"""Runs an operator's reference on a case's inputs, and gives what a right kernel may return."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from opconform.reference import basic_rules, movement_rules, selection_rules, sum_rules
+from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
+from opconform.reference.bounded import Bounded, Real
+from opconform.reference.idioms import Stored, unjudged
+from opconform.reference.laws import Law
+from opconform.reference.steps import exact, rounding_error
+from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, Array, DType, dtype_of
+from opconform.spec.operator import Operator
+from opconform.spec.rounding import widen
+
+# Importing these teaches bounded values their NumPy functions.
+RULE_MODULES = (basic_rules, movement_rules, selection_rules, sum_rules)
+
+
+@dataclass(frozen=True)
+class Expected:
+    """One result tensor: the truth, and the bounds on it. See `Bounded` for the fields."""
+
+    dtype: DType
+    value: Array
+    radius: Array | None = None
+    variance: Array | None = None
+    steady: bool = False
+
+
+Result = Expected | Law | None
+
+
+@dataclass(frozen=True)
+class Truth:
+    results: tuple[Result, ...]
+    is_tuple: bool
+
+
+@cache
+def reference_of(operator: Operator) -> Callable[..., Any]:
+    """The function of the operator's name in its family's module."""
+    module = importlib.import_module(f"opconform.reference.operators.{operator.family}")
+    name = operator.name
+    return getattr(module, name, None) or getattr(module, f"{name}_")  # type: ignore[no-any-return]
+
+
+def evaluate(
+    operator: Operator,
+    tensors: Sequence[Array | None],
+    attributes: Mapping[str, Any],
+    rules: Arithmetic,
+    doubted: Mapping[int, Array] | None = None,
+) -> Truth:
+    """`doubted` marks elements of float inputs: all that depends on them comes out unjudged."""
+    if attributes.get("dtype") is not None:
+        attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
+    token = ARITHMETIC.set(rules)
+    try:
+        with np.errstate(all="ignore"):
+            inputs = [None if tensor is None else _as_input(tensor, rules) for tensor in tensors]
+            for position, mask in (doubted or {}).items():
+                inputs[position] = unjudged(inputs[position], where=mask)
+            returned = reference_of(operator)(*inputs, **attributes)
+            is_tuple = isinstance(returned, tuple | list)
+            results = returned if is_tuple else (returned,)
+            return Truth(tuple(_as_result(result, rules) for result in results), is_tuple)
+    finally:
+        ARITHMETIC.reset(token)
+
+
+def _as_input(tensor: Array, rules: Arithmetic) -> Real:
+    dtype = BY_NUMPY[tensor.dtype]
+    if not dtype.is_float:
+        return tensor
+    x = exact(widen(np.asarray(tensor, order="C")))
+    radius: Any = None
+    if rules.precision.flush_subnormals:
+        subnormal = (x.magnitude < dtype.smallest_normal) & (x.magnitude > 0)
+        radius = np.where(subnormal, x.magnitude, 0) if subnormal.any() else None
+    if rules.precision.finite_only and not np.isfinite(x.value).all():
+        radius = np.where(np.isfinite(x.value), 0 if radius is None else radius, np.inf)
+    return x if radius is None else x.but(radius=radius)
+
+
+def _as_result(result: Any, rules: Arithmetic) -> Result:
+    if result is None or isinstance(result, Law):
+        return result
+    converted = isinstance(result, Stored)
+    values = result.values if converted else result
+    if converted:
+        dtype = result.dtype
+    elif isinstance(values, Bounded) or np.asarray(values).dtype.kind == "f":
+        dtype = rules.storage
+    else:
+        dtype = BOOL if values.dtype == np.bool_ else BY_NUMPY[values.dtype]
+    if not isinstance(values, Bounded) and not dtype.is_float:
+        return Expected(dtype, np.asarray(values).astype(dtype.numpy, copy=False))
+    x = exact(values)
+    radius = x.radius
+    if converted and dtype.is_float and dtype.size < FLOAT32.size:
+        radius = x.reach + rounding_error(x.value, FLOAT32)  # a conversion may go through float32
+    return Expected(dtype, x.value, radius, x.variance, x.steady)

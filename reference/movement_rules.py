@@ -1,0 +1,77 @@
+"""Rearranging bounded values, which changes no bound."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from opconform.reference.arithmetic import ARITHMETIC
+from opconform.reference.bounded import RULES, Bounded, Real, rule_for
+from opconform.reference.steps import exact, lift
+from opconform.spec.errors import UsageError
+
+
+def _move(function: Callable[..., Any], x: Bounded, *args: Any, **options: Any) -> Bounded:
+    return x.moved(lambda array: function(array, *args, **options))
+
+
+def _join(
+    function: Callable[..., Any], arrays: Sequence[Real], *args: Any, **options: Any
+) -> Bounded:
+    parts = [lift(part) for part in arrays]
+
+    def joined(field: str) -> Any:
+        columns = [np.broadcast_to(getattr(part, field), part.shape) for part in parts]
+        return function(columns, *args, **options)
+
+    inexact = any(part.radius is not None for part in parts)
+    return Bounded(
+        joined("value"),
+        joined("reach") if inexact else None,
+        joined("noise") if inexact and ARITHMETIC.get().statistics else None,
+        computed=any(part.computed for part in parts),
+        steady=any(part.steady for part in parts),
+    )
+
+
+def _split(function: Callable[..., Any], x: Bounded, sections: Any, axis: int = 0) -> list[Bounded]:
+    pieces = function(np.arange(x.shape[axis]), sections)
+    return [_move(np.take, x, indices, axis) for indices in pieces]
+
+
+@rule_for("pad")
+def pad(x: Bounded, pad_width: Any, mode: Any = "constant", constant_values: float = 0) -> Bounded:
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise UsageError(f"No error bound is known for np.pad with mode={mode!r}.")
+    padded = x.moved(lambda array: np.pad(array, pad_width, mode))
+    if mode != "constant" or constant_values == 0:
+        return padded
+    return RULES["where"](np.pad(np.ones(x.shape, bool), pad_width), padded, constant_values)  # type: ignore[no-any-return]
+
+
+@rule_for("zeros_like")
+def zeros_like(x: Bounded, *, shape: Any = None) -> Bounded:
+    return exact(np.zeros(x.shape if shape is None else shape))
+
+
+@rule_for("ones_like")
+def ones_like(x: Bounded, *, shape: Any = None) -> Bounded:
+    return exact(np.ones(x.shape if shape is None else shape))
+
+
+for _function in (
+    *(np.reshape, np.ravel, np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis),
+    *(np.expand_dims, np.squeeze, np.broadcast_to, np.copy, np.flip, np.roll, np.tile, np.repeat),
+    *(np.take, np.take_along_axis, np.diagonal, np.tril, np.triu, sliding_window_view),
+):
+    RULES[_function.__name__] = partial(_move, _function)
+RULES.update(
+    concatenate=partial(_join, np.concatenate),
+    stack=partial(_join, np.stack),
+    split=partial(_split, np.split),
+    array_split=partial(_split, np.array_split),
+    shape=lambda x: x.shape,
+    ndim=lambda x: x.ndim,
+)

@@ -1,0 +1,1 @@
+"""One module for each family of operators, matched by name in `opconform.spec`."""

@@ -1,0 +1,146 @@
+"""Bounds for comparing and selecting, which round nothing.
+
+A comparison that rounding could decide either way is a bounded value: 0.5 ± 0.5. Where every
+element is decided it is a plain array of bools.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from opconform.reference.arithmetic import ARITHMETIC
+from opconform.reference.bounded import UFUNC_RULES, Bounded, Real, rule_for
+from opconform.reference.steps import between, deviation, ends, exact, hull, lift, operand
+from opconform.spec.dtypes import Array
+
+
+def truth(certain: Array, possible: Array) -> Real:
+    unknown = certain != possible
+    return exact(certain + unknown / 2).but(radius=unknown / 2) if unknown.any() else certain
+
+
+def verdicts(condition: Real) -> tuple[Array, Array]:
+    """Where `condition` is certainly true, and where it may be."""
+    if not isinstance(condition, Bounded):
+        return (np.asarray(condition, bool),) * 2
+    unknown = condition.may_be_zero | np.isnan(condition.doubt)
+    return (condition.value != 0) & ~unknown, (condition.value != 0) | unknown
+
+
+def _compare(ufunc: np.ufunc, a: Real, b: Real) -> Real:
+    a, b = operand(a), operand(b)
+    outcome = np.asarray(ufunc(a.value, b.value))
+    if a.radius is None and b.radius is None:
+        return outcome
+    reach = a.reach + b.reach
+    unknown = ((np.abs(a.value - b.value) <= reach) & (reach > 0)) | ~(reach < np.inf)
+    return truth(outcome & ~unknown, outcome | unknown)
+
+
+def _connect(ufunc: np.ufunc, a: Real, b: Real) -> Real:
+    (a_certain, a_possible), (b_certain, b_possible) = verdicts(a), verdicts(b)
+    return truth(ufunc(a_certain, b_certain), ufunc(a_possible, b_possible))
+
+
+@rule_for("logical_not", "invert")
+def negate(condition: Real) -> Real:
+    certain, possible = verdicts(condition)
+    return truth(~possible, ~certain)
+
+
+def _classify(ufunc: np.ufunc, x: Bounded) -> Real:
+    outcome, unknown = np.asarray(ufunc(x.value)), np.isnan(x.doubt)
+    return truth(outcome & ~unknown, outcome | unknown)
+
+
+@rule_for("where")
+def where(condition: Real, a: Real, b: Real) -> Bounded:
+    certain, possible = verdicts(condition)
+    a, b = lift(a), lift(b)
+    inexact = a.radius is not None or b.radius is not None
+    chosen = Bounded(
+        np.where(certain, a.value, b.value),
+        np.where(certain, a.reach, b.reach) if inexact else None,
+        np.where(certain, a.noise, b.noise) if inexact and ARITHMETIC.get().statistics else None,
+        computed=a.computed or b.computed,
+        steady=a.steady or b.steady,
+    )
+    if certain is possible or np.array_equal(certain, possible):
+        return chosen
+    return where(certain == possible, chosen, hull(a, b))
+
+
+def _extreme(ufunc: np.ufunc, a: Real, b: Real) -> Bounded:
+    a, b = lift(a), lift(b)
+    value = ufunc(a.value, b.value)
+    chosen = Bounded(value, computed=a.computed or b.computed, steady=a.steady or b.steady)
+    if a.radius is None and b.radius is None:
+        return chosen
+    (a_low, a_high), (b_low, b_high) = ends(a), ends(b)
+    radius = deviation(value, ufunc(a_low, b_low), ufunc(a_high, b_high)) + a.doubt + b.doubt
+    variance = np.where(radius > 0, np.maximum(a.noise, b.noise), 0)
+    return chosen.but(radius=radius, variance=variance if ARITHMETIC.get().statistics else None)
+
+
+@rule_for("clip")
+def clip(x: Real, a_min: Real = None, a_max: Real = None, **limits: Real) -> Real:
+    low, high = limits.get("min", a_min), limits.get("max", a_max)
+    x = x if low is None else _extreme(np.maximum, x, low)
+    return x if high is None else _extreme(np.minimum, x, high)
+
+
+def _reduced_extreme(reduce: Any, x: Bounded, axis: Any = None, **options: Any) -> Bounded:
+    value = reduce(x.value, axis, **options)
+    if x.radius is None:
+        return Bounded(value, computed=x.computed)
+    low, high = (reduce(end, axis, **options) for end in ends(x))
+    doubt = np.sum(x.doubt, axis, keepdims=options.get("keepdims", False))
+    return Bounded(value, deviation(value, low, high) + doubt, computed=x.computed, steady=x.steady)
+
+
+@rule_for("max", "amax")
+def largest(x: Bounded, axis: Any = None, **options: Any) -> Bounded:
+    return _reduced_extreme(np.max, x, axis, **options)
+
+
+@rule_for("min", "amin")
+def smallest(x: Bounded, axis: Any = None, **options: Any) -> Bounded:
+    return _reduced_extreme(np.min, x, axis, **options)
+
+
+@rule_for("absolute", "fabs")
+def absolute(x: Bounded) -> Bounded:
+    return x.but(value=np.abs(x.value), terms=1, mass=None)
+
+
+@rule_for("copysign")
+def copysign(x: Real, sign: Real) -> Bounded:
+    x, sign = lift(x), lift(sign)
+    signed: Bounded = x.but(value=np.copysign(x.value, sign.value), terms=1, mass=None)
+    if sign.radius is None:
+        return signed
+    undecided = sign.may_be_zero | np.isnan(sign.doubt)
+    return where(undecided, between(-x.magnitude - x.reach, x.magnitude + x.reach, x), signed)
+
+
+def _staircase(ufunc: Any, x: Bounded) -> Bounded:
+    x = operand(x)
+    if x.radius is None:
+        return Bounded(ufunc(x.value))
+    low, high = ends(x)
+    return where(x.radius == 0, exact(ufunc(x.value)), between(ufunc(low), ufunc(high), x))
+
+
+@rule_for("round", "around")
+def round_to_whole(x: Bounded) -> Bounded:
+    return _staircase(np.rint, x)
+
+
+for _rule, _names in (
+    (_compare, "less less_equal greater greater_equal equal not_equal"),
+    (_connect, "logical_and logical_or bitwise_and bitwise_or"),
+    (_classify, "isnan isinf isfinite signbit"),
+    (_extreme, "maximum minimum"),
+    (_staircase, "floor ceil trunc rint sign"),
+):
+    UFUNC_RULES.update(dict.fromkeys(_names.split(), _rule))

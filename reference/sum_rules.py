@@ -1,0 +1,149 @@
+"""Bounds for sums and for sums of products, valid in every order of summation."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from opconform.reference.arithmetic import ARITHMETIC, TF32_SPACING
+from opconform.reference.basic_rules import is_whole
+from opconform.reference.bounded import Bounded, Real, rule_for
+from opconform.reference.steps import operand
+from opconform.spec.dtypes import Array
+from opconform.spec.tolerances import FEWEST_SAMPLES, LONGEST_SAMPLED_SUM
+
+Bilinear = Callable[[Array, Array], Array]
+
+
+def _summed(
+    value: Array,
+    mass: Array,
+    terms: int,
+    *operands: Bounded,
+    carried: Any,
+    squares: Callable[[], tuple[Array, Any]],
+) -> Bounded:
+    """A sum of `terms` terms whose magnitudes total `mass` and whose radii total `carried`.
+
+    `squares` gives the sum of the terms' squares and of their variances, if they are needed.
+    """
+    rules = ARITHMETIC.get()
+    steady = any(x.steady for x in operands)
+    result = Bounded(value, terms=max(terms, 1), mass=mass, computed=True, steady=steady)
+    heaviest = np.max(mass, initial=0)
+    whole = rules.whole_numbers and all(is_whole(x.value) for x in operands)
+    exactly_summable = 2**rules.compute.digits
+    if whole and carried is None and heaviest <= exactly_summable:
+        return result
+    # (n - 1) u Σ|t| bounds every order with no higher terms (Jeannerod and Rump, 2013). The rest
+    # pays for rounding the products, and for adders that truncate.
+    relative = (terms + 2) * rules.roundoff
+    radius = relative * mass + terms * rules.underflow
+    if carried is not None:
+        radius = radius + carried * (1 + relative)
+    if whole:
+        # Partial sums stay beside integers, so only the terms' own errors are ever rounded.
+        near = 0 if carried is None else 2 * carried + 32 * rules.roundoff * mass
+        radius = np.where(mass <= exactly_summable, np.minimum(near, radius), radius)
+    if not heaviest <= rules.compute.highest:
+        radius = np.where(mass <= rules.compute.highest, radius, np.inf)
+    result.radius = np.asarray(radius)
+    # Few sums or very long ones are no sample: their variance stays that of the worst case.
+    if rules.statistics and result.size >= FEWEST_SAMPLES and terms <= LONGEST_SAMPLED_SUM:
+        squared_terms, noise = squares()
+        own = rules.roundoff**2 * (terms + 2) * (np.square(value) + squared_terms) / 9
+        result.variance = np.asarray(own + noise)
+    return result
+
+
+def linear_sum(add_up: Callable[[Array], Array], x: Real, terms: int) -> Real:
+    """`add_up(x)`, where each element of that is a sum of at most `terms` elements of `x`."""
+    if not isinstance(x, Bounded):
+        return add_up(x)
+    x = operand(x)
+    return _summed(
+        add_up(x.value),
+        add_up(x.magnitude if x.mass is None else x.mass),
+        terms * x.terms,
+        x,
+        carried=None if x.radius is None else add_up(x.radius),
+        squares=lambda: (add_up(np.square(x.value)), 0 if x.radius is None else add_up(x.noise)),
+    )
+
+
+def reduced_count(x: Real, axis: Any) -> int:
+    """How many elements a reduction over `axis` gathers into each result."""
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    return prod(x.shape[index] for index in axes)
+
+
+@rule_for("sum")
+def total(x: Bounded, axis: Any = None, *, keepdims: bool = False) -> Real:
+    count = reduced_count(x, axis)
+    if count == 1:
+        return x.moved(lambda array: array.sum(axis, keepdims=keepdims))
+    return linear_sum(lambda array: array.sum(axis, keepdims=keepdims), x, count)
+
+
+def _as_tf32(x: Bounded) -> Bounded:
+    rules = ARITHMETIC.get()
+    if rules.whole_numbers and x.radius is None:
+        return x
+    error = TF32_SPACING * (x.magnitude + x.reach + rules.compute.smallest_normal)
+    variance = x.noise + np.square(error) / 3 if rules.statistics else None
+    return x.but(radius=x.reach + error, variance=variance)
+
+
+def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
+    """`combine(a, b)`, where each element of that sums at most `terms` products a[i] * b[j]."""
+    if not isinstance(a, Bounded) and not isinstance(b, Bounded):
+        return combine(a, b)
+    rules, a, b = ARITHMETIC.get(), operand(a), operand(b)
+    if rules.tf32:
+        a, b = _as_tf32(a), _as_tf32(b)
+
+    def roughly(left: Any, right: Any) -> Array:
+        # Bounds need no more than float64, which BLAS has.
+        return combine(np.asarray(left, np.float64), np.asarray(right, np.float64))
+
+    value, mass = combine(a.value, b.value), roughly(a.magnitude, b.magnitude)
+    errors = []
+    if a.radius is not None:
+        errors.append(roughly(a.radius, b.magnitude + b.reach))
+    if b.radius is not None:
+        errors.append(roughly(a.magnitude, b.radius))
+    if errors and not np.isfinite(value).all():
+        undecided = roughly(np.isinf(a.value), b.may_be_zero)
+        undecided += roughly(a.may_be_zero, np.isinf(b.value))
+        errors.append(np.where(undecided > 0, np.inf, 0))
+    narrow_products = rules.narrow
+    if narrow_products:
+        largest = np.max(a.magnitude, initial=0) * np.max(b.magnitude, initial=0)
+        narrow_products = not (rules.whole_numbers and largest <= 2**rules.storage.digits)
+    if narrow_products:
+        errors.append(rules.storage.unit_roundoff * mass + terms * rules.narrow_underflow)
+        if largest > rules.storage.highest:
+            errors.append(np.where(mass > rules.storage.highest, np.inf, 0))
+
+    def squares() -> tuple[Array, Any]:
+        a_squared, b_squared = np.square(a.value), np.square(b.value)
+        squared_terms = roughly(a_squared, b_squared)
+        noise: Any = 0
+        if narrow_products:
+            noise = rules.step_roundoff**2 * squared_terms + terms * rules.narrow_underflow**2
+            noise = noise / 3
+        if a.radius is not None:
+            noise = noise + roughly(a.noise, b_squared)
+        if b.radius is not None:
+            noise = noise + roughly(a_squared, b.noise)
+        return squared_terms, noise
+
+    carried = sum(errors) if errors else None
+    return _summed(value, mass, terms, a, b, carried=carried, squares=squares)
+
+
+@rule_for("matmul")
+def matmul(a: Real, b: Real) -> Real:
+    return sum_of_products(np.matmul, a, b, a.shape[-1])
