@@ -1,0 +1,138 @@
+"""Finds a backend by its name, its file, or MODULE:ATTR. Loading one runs its code."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from opconform.backends.interface import Backend
+from opconform.backends.runner import Runner, explain
+from opconform.spec.errors import UsageError, unknown
+from opconform.spec.precision import Precision
+
+BUILT_IN = {
+    "cpu": "opconform.backends.cpu:backend",
+    "cuda": "opconform.backends.cuda.backend:backend",
+    "torch": "opconform.backends.pytorch.backend:backend",
+    "torch-native": "opconform.backends.pytorch.backend:native",
+    "torch-cuda": "opconform.backends.pytorch.backend:cuda",
+    "paddle": "opconform.backends.paddlepaddle.backend:eager",
+    "paddle-onednn": "opconform.backends.paddlepaddle.backend:onednn",
+    "paddle-cuda": "opconform.backends.paddlepaddle.backend:cuda",
+    "jax": "opconform.backends.xla.backend:backend",
+    "onnxruntime": "opconform.backends.ort.backend:backend",
+}
+
+
+def named_backends() -> dict[str, str]:
+    """Where each backend that has a name lives: the built-in ones, then the installed ones."""
+    installed = {entry.name: entry.value for entry in entry_points(group="opconform.backends")}
+    return BUILT_IN | {name: at for name, at in installed.items() if name not in BUILT_IN}
+
+
+def is_name(source: str) -> bool:
+    """Whether `source` can only mean a backend that is installed, and no other code."""
+    return ":" not in source and not source.endswith(".py")
+
+
+@dataclass(frozen=True)
+class Wrapping:
+    """What makes a bare function a backend with one kernel."""
+
+    op: str
+    arrays: str
+    out: bool
+    precision: Precision
+
+    def around(self, function: Callable[..., Any]) -> Backend:
+        backend = Backend(name_of(function), arrays=self.arrays, **asdict(self.precision))
+        backend.kernel(self.op, out=self.out)(function)
+        return backend
+
+
+def name_of(function: object) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def open_runner(source: str, wrapping: Wrapping | None = None) -> Runner:
+    loaded = load(source)
+    if wrapping is not None and callable(loaded):
+        loaded = wrapping.around(loaded)
+    if not isinstance(loaded, Backend):
+        raise UsageError(f"{source} is a {type(loaded).__name__}, not an opconform.Backend.")
+    with _loading(source):
+        return Runner(loaded)
+
+
+@contextmanager
+def _loading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        cause = error if isinstance(error, UsageError) else explain(error)
+        raise UsageError(f"The backend {source} cannot load. {cause}") from None
+
+
+def load(source: str) -> object:
+    """What `source` names: usually a backend, but FILE.py:ATTR may name anything."""
+    if source in BUILT_IN:
+        location = BUILT_IN[source]
+    elif not is_name(source):
+        location = source
+    elif source in (named := named_backends()):
+        location = named[source]
+    else:
+        hint = unknown("backend", source, named)
+        raise UsageError(f"{hint} A backend can also be given as FILE.py or MODULE:ATTR.")
+    where, _, attribute = (location, "", "") if location.endswith(".py") else _split(location)
+    with _loading(source):
+        module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
+        if not attribute:
+            return _only_backend(module, where)
+        if not hasattr(module, attribute):
+            names = [name for name in vars(module) if not name.startswith("_")]
+            raise unknown(f"name in {where}", attribute, names)
+        return getattr(module, attribute)
+
+
+def _split(location: str) -> tuple[str, str, str]:
+    return location.rpartition(":") if ":" in location else (location, "", "")
+
+
+def _import_module(name: str) -> ModuleType:
+    if not name.startswith("opconform."):
+        sys.path.append(str(Path.cwd()))
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        nearby = [str(file) for file in path.parent.glob("*.py")]
+        raise unknown("file", str(path), nearby)
+    # As for a script, its neighbours can be imported. Its own name may be anything, even torch.py,
+    # so its folder comes last and it gets a name of its own.
+    sys.path.append(str(path.resolve().parent))
+    specification = importlib.util.spec_from_file_location(
+        f"_opconform_{path.stem}", path.resolve()
+    )
+    assert specification is not None
+    assert specification.loader is not None
+    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module
+
+
+def _only_backend(module: ModuleType, where: str) -> Backend:
+    found = {value: name for name, value in vars(module).items() if isinstance(value, Backend)}
+    if not found:
+        raise UsageError('It makes no Backend: write backend = opconform.Backend("name").')
+    if len(found) > 1:
+        choices = " or ".join(f"{where}:{name}" for name in found.values())
+        raise UsageError(f"It holds {len(found)} backends. Choose {choices}.")
+    return next(iter(found))

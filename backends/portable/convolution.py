@@ -1,0 +1,112 @@
+"""Convolutions, by gathering each window through a table of offsets."""
+
+from math import prod
+from typing import Any
+
+from opconform.backends.portable.registry import Namespace, Tensor, computes
+from opconform.spec.dtypes import Shape
+from opconform.spec.windows import Pads, explicit_pads, reach
+
+
+class Windows:
+    """Where each tap of each window lies in an image (batch, *sizes, channels)."""
+
+    def __init__(
+        self,
+        xp: Namespace,
+        image: Shape,
+        weight: Shape,
+        *,
+        stride: Shape,
+        padding: str | Pads,
+        dilation: Shape,
+        groups: int,
+    ) -> None:
+        self.xp, self.image, self.weight, self.groups = xp, image, weight, groups
+        sizes, kernel = image[1:-1], weight[2:]
+        pads = explicit_pads(padding, sizes, kernel, stride, dilation)
+        self.cells = prod(sizes)
+        offsets, inside, outputs = xp.zeros((1, 1), int), xp.ones((1, 1), bool), []
+        for size, taps, step, spread, pad in zip(
+            sizes, kernel, stride, dilation, pads, strict=True
+        ):
+            starts = xp.arange(-pad[0], size + pad[1] - reach(taps, spread) + 1, step)
+            at = (starts[:, None] + spread * xp.arange(taps))[None, :, None, :]
+            shape = (offsets.shape[0] * len(starts), offsets.shape[1] * taps)
+            offsets = (offsets[:, None, :, None] * size + at).reshape(shape)
+            inside = (inside[:, None, :, None] & (at >= 0) & (at < size)).reshape(shape)
+            outputs.append(len(starts))
+        # Padding reads one extra cell, which holds zero.
+        self.offsets, self.outputs = xp.where(inside, offsets, self.cells), tuple(outputs)
+        self.rows, self.depth = image[0] * prod(outputs), prod(weight[1:])
+
+    def gather(self, x: Tensor) -> Tensor:
+        """(groups, rows, depth)"""
+        batch, channels = self.image[0], self.weight[1]
+        cells = self.xp.zeros((self.groups, batch, self.cells + 1, channels), x.dtype)
+        cells[:, :, :-1] = x.reshape(batch, self.cells, self.groups, channels).transpose(2, 0, 1, 3)
+        return cells.take(self.offsets, axis=2).reshape(self.groups, self.rows, self.depth)
+
+    def scatter(self, shares: Tensor) -> Tensor:
+        """The adjoint of `gather`."""
+        xp, batch, channels = self.xp, self.image[0], self.weight[1]
+        cells = xp.zeros((self.groups, batch, self.cells + 1, channels), shares.dtype)
+        targets = xp.arange(cells.size).reshape(cells.shape).take(self.offsets, axis=2)
+        xp.add.at(cells.reshape(-1), targets.reshape(-1), shares.reshape(-1))
+        return cells[:, :, :-1].transpose(1, 2, 0, 3).reshape(self.image)
+
+    def filters(self, weight: Tensor) -> Tensor:
+        """(groups, filters, depth)"""
+        return self.xp.moveaxis(weight, 1, -1).reshape(self.groups, -1, self.depth)
+
+    def by_group(self, y: Tensor) -> Tensor:
+        """(groups, rows, filters)"""
+        return y.reshape(self.rows, self.groups, self.weight[0] // self.groups).swapaxes(0, 1)
+
+    def forward(self, x: Tensor, weight: Tensor) -> Tensor:
+        y = self.gather(x) @ self.filters(weight).swapaxes(1, 2)
+        return y.swapaxes(0, 1).reshape(self.image[0], *self.outputs, self.weight[0])
+
+    def input_gradient(self, dy: Tensor, weight: Tensor) -> Tensor:
+        return self.scatter(self.by_group(dy) @ self.filters(weight))
+
+    def weight_gradient(self, dy: Tensor, x: Tensor) -> Tensor:
+        dw = self.by_group(dy).swapaxes(1, 2) @ self.gather(x)
+        return self.xp.moveaxis(dw.reshape(self.weight[0], *self.weight[2:], self.weight[1]), -1, 1)
+
+
+def channels_last(xp: Namespace, x: Tensor, data_format: str) -> Tensor:
+    return xp.moveaxis(x, 1, -1) if data_format == "NCHW" else x
+
+
+def as_given(xp: Namespace, x: Tensor, data_format: str) -> Tensor:
+    return xp.moveaxis(x, -1, 1) if data_format == "NCHW" else x
+
+
+@computes
+def conv2d(
+    xp: Namespace, x: Tensor, weight: Tensor, bias: Tensor, *, data_format: str, **window: Any
+) -> Tensor:
+    x = channels_last(xp, x, data_format)
+    y = Windows(xp, x.shape, weight.shape, **window).forward(x, weight)
+    return as_given(xp, y if bias is None else y + bias, data_format)
+
+
+@computes
+def conv2d_grad(
+    xp: Namespace,
+    dy: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    *,
+    data_format: str,
+    **window: Any,
+) -> Tensor:
+    dy, x = channels_last(xp, dy, data_format), channels_last(xp, x, data_format)
+    windows = Windows(xp, x.shape, weight.shape, **window)
+    return (
+        as_given(xp, windows.input_gradient(dy, weight), data_format),
+        windows.weight_gradient(dy, x),
+        None if bias is None else dy.sum(axis=tuple(range(dy.ndim - 1))),
+    )

@@ -1,0 +1,65 @@
+"""Collects the portable kernels, and binds them to an array namespace."""
+
+import importlib
+from collections.abc import Callable, Container
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+
+from opconform.backends.interface import Backend
+from opconform.spec.catalogue import FAMILIES, catalogue
+from opconform.spec.dtypes import BY_NUMPY
+
+Tensor: TypeAlias = Any
+Namespace: TypeAlias = Any  # numpy or cupy; each kernel takes it first
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+KERNELS: dict[str, Callable[..., Any]] = {}
+
+
+def moves(function: Function) -> Function:
+    """Registers, under its own name, a kernel that works in the storage dtype."""
+    KERNELS[function.__name__.rstrip("_")] = function
+    return function
+
+
+def computes(function: Function) -> Function:
+    """Registers, under its own name, a kernel that works in the compute type."""
+    KERNELS[function.__name__.rstrip("_")] = partial(in_compute_type, function)
+    return function
+
+
+def widened(tensor: Tensor) -> Tensor:
+    if tensor is None or not (dtype := BY_NUMPY[tensor.dtype]).is_float:
+        return tensor
+    return tensor.astype(dtype.compute.numpy, copy=False)
+
+
+def in_compute_type(
+    function: Callable[..., Any], xp: Namespace, *tensors: Tensor, **attributes: Any
+) -> Any:
+    """Calls `function` on float32 or float64, and rounds its float results once."""
+    dtypes = [BY_NUMPY[tensor.dtype] for tensor in tensors if tensor is not None]
+    storage = next((dtype.numpy for dtype in dtypes if dtype.is_float), None)
+
+    def stored(result: Tensor) -> Tensor:
+        if result is None or storage is None or result.dtype.kind != "f":
+            return result
+        return xp.asarray(result).astype(storage, copy=False)
+
+    returned = function(xp, *map(widened, tensors), **attributes)
+    return tuple(map(stored, returned)) if isinstance(returned, tuple) else stored(returned)
+
+
+def add_portable_kernels(backend: Backend, xp: Namespace, *, but: Container[str] = ()) -> None:
+    for family in FAMILIES:
+        importlib.import_module(f"opconform.backends.portable.{family}")
+    for name, operator in catalogue().items():
+        if name in KERNELS and name not in but:
+            backend.kernel(name, dtypes=operator.dtypes)(partial(KERNELS[name], xp))
+
+
+def sum_to(gradient: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Adds up the copies that broadcasting made of a tensor of `shape`."""
+    extra = gradient.ndim - len(shape)
+    ones = [extra + axis for axis, size in enumerate(shape) if size == 1]
+    return gradient.sum(axis=(*range(extra), *ones)).reshape(shape)

@@ -1,0 +1,1 @@
+"""Attention and the other operators of a transformer."""

@@ -1,0 +1,1 @@
+"""PyTorch: its tensors, and adapters onto its own kernels."""
