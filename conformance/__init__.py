@@ -1,0 +1,1 @@
+"""How kernels are tested: cases, judging, isolation and the pytest suite."""

@@ -1,0 +1,1 @@
+"""Making cases: from named choices to tensors in memory."""

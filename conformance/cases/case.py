@@ -1,0 +1,125 @@
+"""Turns a plan into concrete calls."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from opconform.backends.runner import Invocation
+from opconform.conformance.cases.placing import place
+from opconform.conformance.cases.space import (
+    CHANGED,
+    FRESH,
+    MANY_SEEDS,
+    REFILLED,
+    Plan,
+    Space,
+)
+from opconform.conformance.cases.values import WHOLE_NUMBER_KINDS, Recipe, fill, is_moderate
+from opconform.spec.choices import Description, Size, among
+from opconform.spec.dtypes import DType
+from opconform.spec.layouts import Placed
+from opconform.spec.operator import Accuracy, Operator
+
+
+@dataclass(frozen=True)
+class Case:
+    """Calls to make in order. It needs nothing of the generator, so it can be stored."""
+
+    operator: Operator
+    dtype: DType
+    description: Description
+    calls: tuple[Invocation, ...]
+    whole_numbers: bool = False  # sums of the values are exact in any order
+    sampled: bool = False  # the values are independent and normal, as statistics need
+
+
+def realise(space: Space, plan: Plan) -> Case:
+    first = _invocation(space, plan, plan.seed)
+    calls = [first]
+    sequence = plan.description["sequence"]
+    if sequence in (REFILLED, FRESH):
+        second = _invocation(space, plan, plan.seed, draw=1)
+        calls.append(replace(second, reuse=sequence == REFILLED))
+    elif sequence.startswith(CHANGED):
+        changed = _with_another(space, plan, sequence.removeprefix(CHANGED))
+        if changed is not None:
+            calls.append(replace(_invocation(space, changed, plan.seed), reuse=True))
+    if space.operator.accuracy is Accuracy.RANDOM:
+        calls = [reseeded for call in calls for reseeded in _under_seeds(space, plan, call)]
+    kind = plan.description.get("values")
+    repeats = any(x and x.placement.layout == "broadcast" for x in first.tensors)
+    return Case(
+        space.operator,
+        space.dtype,
+        plan.description,
+        tuple(calls),
+        whole_numbers=space.operator.sums and kind in WHOLE_NUMBER_KINDS,
+        sampled=kind == "normal" and not repeats and space.dtype.size > 1,
+    )
+
+
+def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocation:
+    floats = [tensor for tensor in plan.call.present if tensor.dtype.is_float] or plan.call.present
+    tensors: list[Placed | None] = []
+    for position, tensor in enumerate(plan.call.tensors):
+        if not tensor.present:
+            tensors.append(None)
+            continue
+        recipe = Recipe(
+            plan.description["values"],
+            tensor,
+            np.random.default_rng(seed << 8 | draw << 4 | position),
+            leads=tensor is floats[0],
+            singled_out=tensor is floats[seed % len(floats)],
+            moderate=is_moderate(space.operator),
+            finite_only=space.finite_only,
+        )
+        layout = plan.description[f"{tensor.name}_layout"]
+        # Tensors of one shape and layout often get the same strides, as they do in real models.
+        variant = seed + (position if seed & 16 else 0)
+        tensors.append(place(fill(recipe), layout, channel_axis=tensor.channel_axis, seed=variant))
+    return Invocation(tuple(tensors), plan.call.attributes)
+
+
+def _with_another(space: Space, plan: Plan, name: str) -> Plan | None:
+    """The plan with one attribute changed and, if that can be, the same input shapes."""
+    if name not in plan.choices:
+        return None
+    choice, value = plan.choices[name], plan.description[name]
+    others: tuple[Any, ...]
+    if isinstance(choice, Size):
+        others = (value * 2, value // 2, value + 1, value - 1, 2, 3, 1)
+    else:
+        turn = plan.seed % len(choice.common)
+        others = choice.common[turn:] + choice.common[:turn]
+
+    def shapes(of: Plan) -> list[tuple[int, ...]]:
+        return [tensor.shape for tensor in of.call.present if tensor.name != "dy"]
+
+    changed = []
+    for other in others:
+        candidate = space.described({**plan.description, name: other}, plan.seed)
+        if candidate is None or among(candidate.description.get(name), (value,)):
+            continue
+        if shapes(candidate) == shapes(plan):
+            return candidate
+        changed.append(candidate)
+    return next((each for each in changed if each.call.cost <= 4 * plan.call.cost + 256), None)
+
+
+def _under_seeds(space: Space, plan: Plan, call: Invocation) -> list[Invocation]:
+    """The call under a seed, its neighbours, and that seed again."""
+    if "seed" in space.only:
+        return [call, call]
+    size = plan.call.cost
+    steps: tuple[int, ...] = (0, 1, 0, 2, 2**8, 2**16)
+    if size > 2**19:
+        steps = (0,)
+    elif size > 2**12:
+        steps = (0, 1, 0, 2)
+    elif plan.description["sequence"] == MANY_SEEDS and size <= 300:
+        steps = tuple(range(200))
+    # The low bits stay as described; the high ones make each run's samples new.
+    base = call.attributes["seed"] + (plan.seed % 2000 << 20 if plan.seed % 4 else 0)
+    return [replace(call, attributes={**call.attributes, "seed": base + step}) for step in steps]

@@ -1,0 +1,115 @@
+"""Lays a tensor out in a poisoned buffer."""
+
+import random
+from collections.abc import Callable
+
+import numpy as np
+
+from opconform.spec.dtypes import BY_NUMPY, Array, DType, Shape
+from opconform.spec.layouts import ALIGNMENT, Placed, Placement, poison, row_major
+
+GUARD_BYTES = 2 * ALIGNMENT
+# A kernel that ignores strides reads or writes as if contiguous, or a row too far. It should
+# meet poison there, not the heap.
+LONGEST_ROW_GUARD = 2**14
+
+
+def _in_order(shape: Shape, order: list[int]) -> list[int]:
+    """Dense strides, with the axes varying from slowest to fastest as listed."""
+    dense = row_major(tuple(shape[axis] for axis in order))
+    return [dense[order.index(axis)] for axis in range(len(shape))]
+
+
+def _some_axes(shape: Shape, rng: random.Random) -> list[int]:
+    """One or more of the axes whose stride matters."""
+    axes = [axis for axis, size in enumerate(shape) if size > 1]
+    return rng.sample(axes, rng.choice((1, 1, rng.randint(1, len(axes))))) if axes else []
+
+
+def _permuted(shape: Shape, rng: random.Random) -> list[int]:
+    axes = list(range(len(shape)))
+    shuffled = rng.sample(axes, len(axes))
+    familiar = [axes[::-1], axes[:-2] + axes[:-3:-1], axes[:1] + axes[1:][-1:] + axes[1:-1]]
+    for order in rng.sample([shuffled, shuffled, *familiar], 5):
+        matter = [axis for axis in order if shape[axis] > 1]
+        if matter != sorted(matter):
+            return _in_order(shape, order)
+    return _in_order(shape, axes[::-1])
+
+
+def _sliced(shape: Shape, rng: random.Random) -> list[int]:
+    """As a slice of a larger tensor: every second element, or rows with room at their ends."""
+    whole, steps = list(shape), [1] * len(shape)
+    for axis in _some_axes(shape, rng):
+        if axis + 1 < len(shape) and rng.random() < 0.6:
+            whole[axis + 1] += rng.choice((1, 3, 8))
+        else:
+            steps[axis] = 2 if max(shape) > 999 else rng.choice((2, 3))
+            whole[axis] *= steps[axis]
+    return [stride * step for stride, step in zip(row_major(tuple(whole)), steps, strict=True)]
+
+
+def _broadcast(shape: Shape, rng: random.Random) -> list[int]:
+    axes = _some_axes(shape, rng)
+    dense = row_major(tuple(1 if axis in axes else size for axis, size in enumerate(shape)))
+    return [0 if axis in axes else stride for axis, stride in enumerate(dense)]
+
+
+def _reversed(shape: Shape, rng: random.Random) -> list[int]:
+    axes = _some_axes(shape, rng)
+    return [-stride if axis in axes else stride for axis, stride in enumerate(row_major(shape))]
+
+
+def _odd_strides(shape: Shape, rng: random.Random) -> list[int]:
+    pairs = zip(shape, row_major(shape), strict=True)
+    return [rng.choice((1, 3, 7, 1001)) if size == 1 else stride for size, stride in pairs]
+
+
+_RANDOM_STRIDES: dict[str, Callable[[Shape, random.Random], list[int]]] = {
+    "permuted": _permuted,
+    "sliced": _sliced,
+    "broadcast": _broadcast,
+    "reversed": _reversed,
+    "odd_strides": _odd_strides,
+}
+
+
+def _strides(shape: Shape, layout: str, channel_axis: int, seed: int) -> Shape:
+    if 0 in shape or not shape:
+        return row_major(shape)
+    if layout == "channels_last" and len(shape) > 2:
+        channels = channel_axis % len(shape)
+        return tuple(_in_order(shape, [*(a for a in range(len(shape)) if a != channels), channels]))
+    if layout in _RANDOM_STRIDES:
+        return tuple(_RANDOM_STRIDES[layout](shape, random.Random(seed)))
+    return row_major(shape)
+
+
+def _poisoned(
+    dtype: DType, shape: Shape, strides: Shape, layout: str, *, output: bool = False
+) -> Placed:
+    spans = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True) if size]
+    below, above = -sum(span for span in spans if span < 0), sum(s for s in spans if s > 0)
+    guard = GUARD_BYTES // dtype.size
+    offset = guard + -(-below // guard) * guard + (layout == "misaligned")
+    if layout != "misaligned" and strides == row_major(shape):
+        layout = "contiguous"
+    placement = Placement(dtype, shape, strides, offset, layout)
+    row = min(max(map(abs, strides), default=0), LONGEST_ROW_GUARD)
+    length = offset + max(above + 1, placement.size) + guard + row
+    return Placed(placement, np.full(length, poison(dtype, output=output), dtype.bits))
+
+
+def place(values: Array, layout: str, *, channel_axis: int = 1, seed: int = 0) -> Placed:
+    """`values` in the layout. Along a broadcast axis only the last of them is kept."""
+    dtype = BY_NUMPY[values.dtype]
+    strides = _strides(values.shape, layout, channel_axis, seed)
+    placed = _poisoned(dtype, values.shape, strides, layout)
+    kept = (*(slice(-1, None) if stride == 0 else slice(None) for stride in strides), ...)
+    placed.placement.view(placed.buffer, bits=True)[kept] = values.view(dtype.bits)[kept]
+    return placed
+
+
+def blank_output(dtype: DType, shape: Shape) -> Placed:
+    """A contiguous tensor for a kernel to fill, which holds nothing but poison."""
+    return _poisoned(dtype, shape, row_major(shape), "contiguous", output=True)

@@ -1,0 +1,100 @@
+"""The cases that one kernel can be given in one dtype, and the plan of a single one."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from opconform.conformance.cases.values import value_kinds
+from opconform.spec.choices import Choice, Description, Infeasible, Only, Option, Size, among
+from opconform.spec.domain import Call, Picker
+from opconform.spec.dtypes import DType
+from opconform.spec.layouts import LAYOUTS
+from opconform.spec.operator import Accuracy, Operator
+
+SINGLE = "one call"
+REFILLED = "the same buffers with new values"
+FRESH = "new buffers of the same shapes"
+MANY_SEEDS = "many seeds"
+CHANGED = "another "  # followed by an attribute's name
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A case without its values: every choice made, and the seed that will fill the tensors."""
+
+    description: Description
+    choices: dict[str, Choice]
+    call: Call
+    seed: int
+
+    def seeded(self, *entropy: object) -> "Plan":
+        """With a seed that depends on the whole description, since drawn ones repeat parts."""
+        return replace(self, seed=zlib.crc32(repr((self.description, entropy)).encode()))
+
+    @property
+    def peculiarities(self) -> Description:
+        """The choices that are not at their simplest."""
+        return {
+            name: value
+            for name, value in self.description.items()
+            if repr(value) != repr(self.choices[name].simplest)
+        }
+
+
+@dataclass(frozen=True)
+class Space:
+    operator: Operator
+    dtype: DType
+    only: Only = field(default_factory=dict)
+    layouts: tuple[str, ...] = tuple(LAYOUTS)
+    finite_only: bool = False
+
+    def plan(self, decide: Callable[[Choice], Any], seed: int = 0) -> Plan:
+        """Runs the domain, then adds layouts, values and a sequence. May raise Infeasible."""
+        pick = Picker(self.dtype, decide, self.only)
+        call = self.operator.domain(pick)
+        for name, allowed in self.only.items():
+            if name in call.attributes and not among(call.attributes[name], allowed):
+                raise Infeasible(name)
+        tensors = call.present
+        for tensor in tensors:
+            pick.choose(Option(f"{tensor.name}_layout", self.layouts, role="layout"))
+        if tensors:
+            combed = any(tensor.values.comb for tensor in tensors)
+            pick.choose(self._combed_values if combed else self._values)
+        pick.choose(self._sequences)
+        return Plan(pick.description, pick.choices, call, seed)
+
+    def described(self, description: Description, seed: int = 0) -> Plan | None:
+        """The plan nearest to `description`, with the simplest of whatever that leaves open."""
+
+        def decide(choice: Choice) -> Any:
+            return description.get(choice.name, 1 if isinstance(choice, Size) else choice.simplest)
+
+        try:
+            return self.plan(decide, seed)
+        except Infeasible:
+            return None
+
+    @cached_property
+    def _values(self) -> Option:
+        return value_kinds(self.operator, self.dtype, self.finite_only)
+
+    @cached_property
+    def _combed_values(self) -> Option:
+        return replace(self._values, rare=(*self._values.rare, "comb"))
+
+    @cached_property
+    def _sequences(self) -> Option:
+        operator = self.operator
+        changes = tuple(
+            CHANGED + name
+            for name in operator.attributes
+            if name in operator.choices and name not in ("seed", "shape")
+        )
+        if operator.accuracy is Accuracy.RANDOM:
+            return Option("sequence", (SINGLE,), (MANY_SEEDS, *changes), role="sequence")
+        repeats = (REFILLED, FRESH) if operator.tensors else (FRESH,)
+        return Option("sequence", (SINGLE, *repeats), changes, role="sequence")

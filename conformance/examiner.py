@@ -1,0 +1,59 @@
+"""Tries plans on one kernel."""
+
+from dataclasses import dataclass, replace
+
+from opconform.backends.interface import Declaration
+from opconform.conformance.cases.case import realise
+from opconform.conformance.cases.space import Plan, Space
+from opconform.conformance.judge import Executor, Trial, try_case
+from opconform.spec.precision import Precision
+
+CONFIRMATIONS = 2
+
+
+@dataclass
+class Examiner:
+    executor: Executor
+    kernel: int
+    space: Space
+
+    def __post_init__(self) -> None:
+        self.losses = 0  # of the kernel's process
+        self._first_with: dict[str, Plan] = {}
+
+    @property
+    def declaration(self) -> Declaration:
+        return self.executor.manifest.kernels[self.kernel]
+
+    def attempt(self, plan: Plan, precision: Precision, *, hurry: bool = False) -> Trial:
+        """Runs a plan. A failure that chance could explain stands only if fresh data repeats it."""
+        trial = self._run(plan, precision, hurry)
+        doubtful = any(failure.by_chance for failure in trial.failures)
+        for repeat in range(CONFIRMATIONS if doubtful else 0):
+            fresh = plan.seeded(plan.seed, repeat)
+            if not self._run(replace(fresh, seed=fresh.seed | 1), precision, hurry).failures:
+                trial.measure.failures = [f for f in trial.failures if not f.by_chance]
+                break
+        return trial
+
+    def history(self, plan: Plan) -> list[Plan]:
+        """The earlier plans that could have filled a cache which `plan` then read."""
+        earlier = (self._first_with.get(key) for key in _cache_keys(plan))
+        distinct = {(repr(each.description), each.seed): each for each in earlier if each}
+        distinct.pop((repr(plan.description), plan.seed), None)
+        return list(distinct.values())
+
+    def _run(self, plan: Plan, precision: Precision, hurry: bool) -> Trial:
+        for key in _cache_keys(plan):
+            self._first_with.setdefault(key, plan)
+        case = realise(self.space, plan)
+        trial = try_case(self.executor, self.kernel, case, precision, hurry=hurry)
+        self.losses += trial.outcomes[-1].spoiled
+        return trial
+
+
+def _cache_keys(plan: Plan) -> list[str]:
+    """What kernels key their caches on: nothing, one tensor's shape, or every shape."""
+    shapes = [f"{tensor.name}{tensor.shape}" for tensor in plan.call.present]
+    everything = "".join(shapes) or str(plan.call.result)
+    return ["", *shapes, everything, everything + repr(plan.call.attributes)]

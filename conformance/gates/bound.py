@@ -1,0 +1,164 @@
+"""Gates 2 and 3: each element is the rounding to nearest of some value within its radius."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opconform.conformance.gates.failure import Element, Failure
+from opconform.reference.arithmetic import Arithmetic
+from opconform.reference.evaluate import Expected
+from opconform.spec.dtypes import E4M3, Array, DType
+from opconform.spec.operator import Accuracy
+from opconform.spec.rounding import nearest, ulp, widen
+
+BLOCK = 2**14  # elements whose temporaries fit the cache
+
+
+@dataclass
+class Measure:
+    """What judging showed, whether or not it passed."""
+
+    judged: int = 0
+    unjudged: int = 0
+    telling: bool = False  # the bounds would have refused zeros and noise
+    worst_ulp: float = 0.0
+    worst_score: float = 0.0  # error over what is allowed
+    failures: list[Failure] = field(default_factory=list)
+
+    def add(self, other: "Measure") -> None:
+        self.judged += other.judged
+        self.unjudged += other.unjudged
+        self.telling |= other.telling
+        self.worst_ulp = max(self.worst_ulp, other.worst_ulp)
+        self.worst_score = max(self.worst_score, other.worst_score)
+        self.failures += other.failures
+
+
+def judge_bounds(got: Array, expected: Expected, rules: Arithmetic) -> Measure:
+    flat, truth = got.reshape(-1), expected.value.reshape(-1)
+    radius = None if expected.radius is None else expected.radius.reshape(-1)
+    judge = _judge_floats if expected.dtype.is_float else _judge_integers
+    measure, wrong = Measure(), []
+    with np.errstate(all="ignore"):
+        for start in range(0, flat.size, BLOCK):
+            block = slice(start, start + BLOCK)
+            reach = None if radius is None else radius[block]
+            indices = judge(flat[block], truth[block], reach, expected.dtype, rules, measure)
+            if indices.size:
+                wrong.append(start + indices)
+        if wrong:
+            measure.failures.append(_failure(got, expected, np.concatenate(wrong), measure))
+    return measure
+
+
+def _judge_integers(
+    got: Array, truth: Array, radius: Array | None, _: DType, __: Arithmetic, measure: Measure
+) -> Array:
+    if radius is None:
+        judged, wrong = np.ones(got.size, bool), got != truth
+    else:
+        judged = radius < np.inf
+        wrong = judged & ~(np.abs(got - truth) <= radius)
+    count = int(np.count_nonzero(judged))
+    measure.judged += count
+    measure.unjudged += got.size - count
+    measure.telling |= bool(
+        np.any(judged & (np.abs(truth * 1.0) > (0 if radius is None else radius)))
+    )
+    return np.flatnonzero(wrong)
+
+
+def _judge_floats(
+    stored: Array,
+    truth: Array,
+    radius: Array | None,
+    dtype: DType,
+    rules: Arithmetic,
+    measure: Measure,
+) -> Array:
+    """Adds to `measure`, and returns the indices of the elements that are wrong."""
+    got, magnitude = widen(stored), np.abs(truth)
+    reach: Any = 0.0 if radius is None else radius
+    if rules.precision.finite_only:
+        reach = np.where(np.isfinite(nearest(magnitude + reach, dtype)), reach, np.inf)
+    error, half_ulp = np.abs(got - truth), ulp(truth, dtype).astype(truth.dtype, copy=False)
+    ulps = error / half_ulp
+    half_ulp *= 0.5
+
+    judged = reach < np.inf
+    count = got.size if judged is True else int(np.count_nonzero(judged))
+    measure.judged += count
+    measure.unjudged += got.size - count
+    if not measure.telling:
+        refuses_zero = ~(magnitude <= 2 * reach + dtype.smallest_subnormal / 2)
+        measure.telling = bool((refuses_zero & judged).any())
+    scores = error / (half_ulp + reach)
+    # Where cancellation has taken half the digits, an error in ULP says nothing of the kernel.
+    conditioned = reach <= magnitude * rules.step_roundoff**0.5
+
+    # Most elements are plainly right: the nearest value, or themselves within the radius.
+    suspects = np.flatnonzero(~(error < np.maximum(half_ulp, reach)) & (error != 0) & judged)
+    if suspects.size:
+        near = reach[suspects] if np.ndim(reach) else reach
+        right = _within_bounds(got[suspects], truth[suspects], near, dtype, rules)
+        excused = suspects[right & ~(scores[suspects] <= 1)]  # overflowed, flushed or NaN
+        ulps[excused] = scores[excused] = 0
+        suspects = suspects[~right]
+    measure.worst_ulp = max(measure.worst_ulp, float(np.fmax.reduce(ulps * conditioned, initial=0)))
+    measure.worst_score = max(measure.worst_score, float(np.fmax.reduce(scores, initial=0)))
+
+    if rules.accuracy is Accuracy.EXACT:
+        flipped = np.signbit(got) != np.signbit(truth)
+        if flipped.any():
+            flipped &= (got == 0) & (truth == 0) & (reach == 0)
+            suspects = np.union1d(suspects, np.flatnonzero(flipped))
+    return suspects
+
+
+def _within_bounds(got: Array, truth: Array, radius: Any, dtype: DType, rules: Arithmetic) -> Array:
+    low, high = nearest(truth - radius, dtype), nearest(truth + radius, dtype)
+    right = ((low <= got) & (got <= high)) | (np.isnan(got) & np.isnan(truth))
+    if rules.precision.flush_subnormals:
+        right |= (got == 0) & (np.abs(truth) - radius < dtype.smallest_normal)
+    if dtype.size == 1:
+        # float8 hardware may saturate or overflow. Without an infinity, overflow is NaN.
+        right |= (got == dtype.highest) & (high == np.inf) | (got == dtype.lowest) & (
+            low == -np.inf
+        )
+        right |= np.isnan(got) & (np.isinf(low) | np.isinf(high)) & (dtype is E4M3)
+    return right
+
+
+def _failure(got: Array, expected: Expected, indices: Array, measure: Measure) -> Failure:
+    dtype = expected.dtype
+    stored, truth = got.reshape(-1)[indices], expected.value.reshape(-1)[indices]
+    radius = 0.0 if expected.radius is None else expected.radius.reshape(-1)[indices]
+    if dtype.is_float:
+        spacing, values = ulp(truth, dtype), widen(stored)
+        ordinary = np.isfinite(nearest(truth, dtype)) & (values != truth)
+        allowed = 0.5 + radius / spacing
+    else:
+        spacing, values, ordinary = np.ones(indices.size), stored, np.ones(indices.size, bool)
+        allowed = radius * spacing
+    ulps = np.abs(values.astype(np.longdouble) - truth) / spacing
+    badness = np.where(ordinary, np.nan_to_num(ulps / np.maximum(allowed, 0.5), nan=np.inf), -1)
+    at = int(np.argmax(badness))
+    measure.worst_ulp = max(measure.worst_ulp, float(np.max(ulps, initial=0, where=ulps < 1e300)))
+    worst = Element(
+        tuple(map(int, np.unravel_index(indices[at], got.shape))),
+        values[at].item(),
+        float(truth[at]) if dtype.is_float else truth[at].item(),
+        float(ulps[at]),
+        float(allowed[at]),
+    )
+    wrong = np.zeros(got.size, bool)
+    wrong[indices] = True
+    verb = "is" if indices.size == 1 else "are"
+    return Failure(
+        "bound",
+        f"{indices.size:,} of {got.size:,} elements {verb} out of bounds.",
+        worst=worst,
+        wrong=wrong.reshape(got.shape),
+        special=not ordinary.any(),
+    )

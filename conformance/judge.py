@@ -1,0 +1,144 @@
+"""Puts what a kernel did with a case through every gate that applies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from opconform.backends.runner import Invocation, Manifest, Outcome
+from opconform.conformance.cases.case import Case
+from opconform.conformance.cases.placing import blank_output
+from opconform.conformance.gates.bound import Measure, judge_bounds
+from opconform.conformance.gates.distribution import judge_distribution
+from opconform.conformance.gates.failure import Failure
+from opconform.conformance.gates.form import misshapen, shape_of, unwritten
+from opconform.conformance.gates.statistics import judge_statistics
+from opconform.reference.arithmetic import Arithmetic
+from opconform.reference.evaluate import Expected, Truth, evaluate
+from opconform.reference.laws import Law
+from opconform.spec.dtypes import Array
+from opconform.spec.operator import Operator
+from opconform.spec.precision import Precision
+
+
+class Executor(Protocol):
+    """Runs a backend's kernels, in this process or in a child."""
+
+    manifest: Manifest
+
+    def run(
+        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
+    ) -> list[Outcome]: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class Trial:
+    """A case, what the kernel did with it, and the verdict under one precision."""
+
+    case: Case
+    outcomes: list[Outcome]
+    precision: Precision
+    measure: Measure
+
+    @property
+    def failures(self) -> list[Failure]:
+        return self.measure.failures
+
+    @property
+    def unsupported(self) -> str | None:
+        return self.outcomes[0].unsupported
+
+    def under(self, precision: Precision) -> "Trial":
+        """The same outcomes, judged under other declarations."""
+        return judged(self.case, self.outcomes, precision, truths(self.case, precision))
+
+
+def arithmetic(case: Case, precision: Precision) -> Arithmetic:
+    return Arithmetic(
+        case.dtype, precision, case.operator.accuracy, case.whole_numbers, case.sampled
+    )
+
+
+def inputs_of(call: Invocation) -> list[Array | None]:
+    return [None if placed is None else placed.array for placed in call.tensors]
+
+
+def truths(case: Case, precision: Precision) -> list[Truth]:
+    rules = arithmetic(case, precision)
+    return [evaluate(case.operator, inputs_of(call), call.attributes, rules) for call in case.calls]
+
+
+def result_names(operator: Operator, count: int) -> tuple[str, ...]:
+    if operator.forward:
+        return tuple(f"gradient of {name}" for name in operator.forward.tensors)
+    return ("result",) if count == 1 else tuple(f"result {index}" for index in range(count))
+
+
+def try_case(
+    executor: Executor, kernel: int, case: Case, precision: Precision, *, hurry: bool = False
+) -> Trial:
+    expected, calls = truths(case, precision), case.calls
+    if executor.manifest.kernels[kernel].out:
+        calls = tuple(map(_with_blank_outputs, calls, expected))
+    outcomes = executor.run(kernel, calls, hurry=hurry)
+    return judged(replace(case, calls=calls), outcomes, precision, expected)
+
+
+def _with_blank_outputs(call: Invocation, truth: Truth) -> Invocation:
+    blanks = tuple(blank_output(r.dtype, shape_of(r)) if r else None for r in truth.results)
+    return replace(call, out=blanks if truth.is_tuple else blanks[0])
+
+
+def judged(
+    case: Case, outcomes: list[Outcome], precision: Precision, expected: list[Truth]
+) -> Trial:
+    rules, total = arithmetic(case, precision), Measure()
+    draws: dict[str, list[int]] = {}  # the calls that differ only in their seeds
+    for index, (call, outcome, truth) in enumerate(
+        zip(case.calls, outcomes, expected, strict=False)
+    ):
+        measure = _judge_call(case, call, outcome, truth, rules)
+        for failure in measure.failures:
+            failure.call = index
+        total.add(measure)
+        if isinstance(truth.results[0], Law) and outcome.results and not measure.failures:
+            draws.setdefault(repr({**call.attributes, "seed": None}), []).append(index)
+    for indices in draws.values():
+        law = expected[indices[0]].results[0]
+        assert isinstance(law, Law)
+        samples = [x for i in indices for x in outcomes[i].results or () if x is not None]
+        seeds = [case.calls[index].attributes["seed"] for index in indices]
+        count = sum(sample.size for sample in samples)
+        total.add(Measure(judged=count, telling=count >= 64))
+        if rejection := judge_distribution(samples, seeds, law, rules):
+            total.failures.append(replace(rejection, call=indices[0]))
+    return Trial(case, outcomes, precision, total)
+
+
+def _judge_call(
+    case: Case, call: Invocation, outcome: Outcome, truth: Truth, rules: Arithmetic
+) -> Measure:
+    total = Measure(failures=[Failure("memory", problem) for problem in outcome.memory])
+    if outcome.crash:
+        total.failures.insert(0, Failure("crash", outcome.crash))
+    if outcome.malformed:
+        total.failures.append(Failure("form", outcome.malformed))
+    if outcome.results is None or outcome.crash:
+        return total
+    if failure := misshapen(outcome, truth, result_names(case.operator, len(truth.results))):
+        total.failures.append(failure)
+        return total
+    for output, (got, right) in enumerate(zip(outcome.results, truth.results, strict=True)):
+        if got is None:
+            continue
+        measure = judge_bounds(got, right, rules) if isinstance(right, Expected) else Measure()
+        wrong = measure.failures[0].wrong if measure.failures else None
+        if call.out is not None and (failure := unwritten(got, wrong)):
+            measure.failures = [failure]
+        elif case.sampled and isinstance(right, Expected) and not measure.failures:
+            measure.failures = [failure] if (failure := judge_statistics(got, right)) else []
+        for failure in measure.failures:
+            failure.output = output
+        total.add(measure)
+    return total

@@ -1,0 +1,84 @@
+"""Spreads a run's cells over worker processes, for the command line."""
+
+import os
+import queue
+import threading
+from collections import deque
+from collections.abc import Generator
+from typing import Any
+
+from opconform.conformance.processes.child import Child, Lost
+from opconform.conformance.processes.isolation import QUICK_ALLOCATION, THREAD_VARIABLES
+from opconform.conformance.record import Record
+from opconform.conformance.settings import Settings
+from opconform.reports.results import Cell
+from opconform.spec.errors import UsageError
+
+MOST_DEFAULT_WORKERS = 8  # each may hold a framework and a GPU context
+
+
+def worker_count(given: str | None) -> int:
+    if given is not None and given != "auto":
+        if not given.isdecimal():
+            raise UsageError(f"-n takes a number of workers or auto, not {given!r}.")
+        return max(int(given), 1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MOST_DEFAULT_WORKERS)
+
+
+class Pool:
+    """A thread for each worker hands it one cell at a time, and replaces it if it dies."""
+
+    def __init__(self, settings: Settings, record: Record) -> None:
+        self._settings, self._record = settings, record
+        self._waiting = deque(record.results.cells)
+        self._done: queue.SimpleQueue[tuple[Cell, Any]] = queue.SimpleQueue()
+        self._children: list[Child] = []
+        self._stopped = False
+
+    def run(self, workers: int) -> Generator[Cell]:
+        """Yields each cell once it is in the record."""
+        count = len(self._waiting)
+        threads = [threading.Thread(target=self._drive) for _ in range(min(workers, count))]
+        try:
+            for thread in threads:
+                thread.start()
+            for _ in range(count):
+                cell, report = self._done.get()
+                if isinstance(report, Lost):
+                    yield self._record.mark_lost(cell.name, f"Its worker {report}")
+                elif isinstance(report, Exception):
+                    raise report
+                else:
+                    yield self._record.add(report)
+        finally:
+            self._stopped = True
+            for thread in threads:
+                while thread.is_alive():
+                    for child in self._children:
+                        child.kill()
+                    thread.join(0.05)
+
+    def _drive(self) -> None:
+        child = None
+        while not self._stopped:
+            try:
+                cell = self._waiting.popleft()
+            except IndexError:
+                break
+            try:
+                if child is None:
+                    single_threaded = dict.fromkeys(THREAD_VARIABLES, "1")
+                    child = Child({**QUICK_ALLOCATION, **os.environ, **single_threaded})
+                    self._children.append(child)
+                    child.call(
+                        "opconform.conformance.worker:Worker", self._settings, {**os.environ}
+                    )
+                self._done.put((cell, child.call("run", cell.op, cell.dtype)))
+            except Exception as error:
+                self._done.put((cell, error))
+                if not isinstance(error, Lost):
+                    break
+                child = None
+        if child is not None:
+            child.close()

@@ -1,0 +1,1 @@
+"""Child processes: for kernels, and for the workers that judge them."""

@@ -1,0 +1,94 @@
+"""Messages between two processes: small parts through a socket, tensors through shared memory."""
+
+import io
+import mmap
+import os
+import pickle
+import tempfile
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+
+from opconform.spec.dtypes import BY_NUMPY, DTYPES, Array, Shape
+
+SMALLEST_SHARED = 2**13
+
+
+def anonymous_file() -> int:
+    """A descriptor of memory that has no name, so that nothing can be left behind."""
+    if hasattr(os, "memfd_create"):
+        return os.memfd_create("opconform")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+class Channel:
+    """One end. The two take turns, so both can write to the start of the same memory."""
+
+    def __init__(self, socket: int, memory: int) -> None:
+        self.connection = Connection(socket)
+        self._file = memory
+        self._mapping: mmap.mmap | None = None
+        self._used = 0
+
+    def send(self, message: object) -> None:
+        self._used, stream = 0, io.BytesIO()
+        _Pickler(stream, self).dump(message)
+        self.connection.send_bytes(stream.getbuffer())
+
+    def receive(self) -> Any:
+        return _Unpickler(io.BytesIO(self.connection.recv_bytes()), self).load()
+
+    def close(self) -> None:
+        self.connection.close()
+        self._mapping = None
+        os.close(self._file)
+
+    def put(self, array: Array) -> tuple[str, Shape, bytes | int]:
+        if array.nbytes < SMALLEST_SHARED:
+            return array.dtype.name, array.shape, array.tobytes()
+        start, self._used = self._used, self._used + -(-array.nbytes // 64) * 64
+        np.ndarray(array.shape, array.dtype, self._memory(self._used), start)[...] = array
+        return array.dtype.name, array.shape, start
+
+    def take(self, name: str, shape: Shape, where: bytes | int) -> Array:
+        dtype = DTYPES[name].numpy if name in DTYPES else np.dtype(name)
+        if isinstance(where, bytes):
+            return np.ndarray(shape, dtype, where)
+        end = where + int(np.prod(shape)) * dtype.itemsize
+        return np.ndarray(shape, dtype, self._memory(end), where).copy()
+
+    def _memory(self, size: int) -> mmap.mmap:
+        if self._mapping is None or len(self._mapping) < size:
+            if os.fstat(self._file).st_size < size:
+                os.ftruncate(self._file, 2 * size)
+            self._mapping = mmap.mmap(self._file, 0)
+        return self._mapping
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, stream: io.BytesIO, channel: Channel) -> None:
+        super().__init__(stream, pickle.HIGHEST_PROTOCOL)
+        self._channel = channel
+
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is np.ndarray and (obj.dtype in BY_NUMPY or obj.dtype.kind == "u"):
+            return _received_array, self._channel.put(obj)
+        return NotImplemented
+
+
+def _received_array(*reference: Any) -> Array:
+    """Stands, in a pickle, for the receiving channel's `take`."""
+    raise pickle.UnpicklingError("Only a channel can read its own messages.")
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, stream: io.BytesIO, channel: Channel) -> None:
+        super().__init__(stream)
+        self._channel = channel
+
+    def find_class(self, module: str, name: str) -> Any:
+        if name == _received_array.__name__:
+            return self._channel.take
+        return super().find_class(module, name)

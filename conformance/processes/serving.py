@@ -1,0 +1,40 @@
+"""The main loop of a child process: it makes one object, and calls its methods on request."""
+
+import contextlib
+import ctypes
+import faulthandler
+import os
+import pkgutil
+import signal
+import sys
+import traceback
+
+from opconform.conformance.processes.channel import Channel
+from opconform.spec.errors import UsageError
+
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(socket: int, memory: int) -> None:
+    faulthandler.enable()
+    if sys.platform == "linux":
+        # A kernel that hangs would never see its parent's socket close.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.set_inheritable(socket, False)
+    channel, served = Channel(socket, memory), None
+    reply: tuple[str, object]
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            name, arguments = channel.receive()
+            try:
+                if served is None:
+                    served = pkgutil.resolve_name(name)(*arguments)
+                    reply = "done", None
+                else:
+                    reply = "done", getattr(served, name)(*arguments)
+            except UsageError as error:
+                reply = "misused", str(error)
+            except Exception:
+                reply = "failed", traceback.format_exc()
+            channel.send(reply)
+    os._exit(0)  # frameworks can take seconds to shut down, or crash doing it

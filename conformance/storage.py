@@ -1,0 +1,141 @@
+"""Stored cases: JSON with the bits of every tensor, so that they replay in any later release."""
+
+import base64
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from math import isfinite, prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from opconform.backends.runner import Invocation
+from opconform.conformance.cases.case import Case
+from opconform.spec.catalogue import operator_named
+from opconform.spec.choices import frozen
+from opconform.spec.dtypes import dtype_of
+from opconform.spec.errors import UsageError
+from opconform.spec.layouts import Placed, Placement, layout_named
+from opconform.spec.precision import Precision
+
+FORMAT = 1
+LARGEST_TENSOR_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class StoredCase:
+    case: Case
+    earlier: tuple[Invocation, ...]  # calls to make first, in case the kernel keeps a cache
+    backend: str  # as it was given; never loaded unless it is a plain name
+    arrays: str
+    out: bool
+    precision: Precision
+
+
+def to_text(stored: StoredCase) -> str:
+    case = stored.case
+    document = {
+        "format": FORMAT,
+        "op": case.operator.name,
+        "dtype": case.dtype.name,
+        "backend": stored.backend,
+        "arrays": stored.arrays,
+        "out": stored.out,
+        "precision": asdict(stored.precision),
+        "choices": _encoded(case.description),
+        "whole_numbers": case.whole_numbers,
+        "sampled": case.sampled,
+        "calls": [_encoded_call(call) for call in case.calls],
+        "earlier": [_encoded_call(call) for call in stored.earlier],
+    }
+    return json.dumps(document, indent=1, allow_nan=False)
+
+
+def file_name(stored: StoredCase, text: str) -> str:
+    return f"{stored.case.operator.name}-{stored.case.dtype}-{zlib.crc32(text.encode()):08x}.json"
+
+
+def read_case(path: Path) -> StoredCase:
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] > FORMAT:
+            raise UsageError(
+                f"it has format {document['format']}, and this release reads up to {FORMAT}: "
+                "upgrade opconform."
+            )
+        return _decoded_case(document)
+    except OSError as error:
+        raise UsageError(f"Cannot read the case {path}: {error.strerror}.") from None
+    except KeyError as error:
+        raise UsageError(f"{path} is not a stored case: it has no {error}.") from None
+    except (UsageError, ValueError, TypeError, AttributeError, OverflowError, zlib.error) as error:
+        raise UsageError(f"{path} is not a usable stored case: {error}") from None
+
+
+def _decoded_case(document: dict[str, Any]) -> StoredCase:
+    operator = operator_named(document["op"])
+    calls, earlier = (tuple(map(_decoded_call, document[key])) for key in ("calls", "earlier"))
+    if not calls:
+        raise ValueError("it has no call.")
+    for call in calls + earlier:
+        fits = len(call.tensors) == len(operator.tensors)
+        if not fits or set(call.attributes) != set(operator.attributes):
+            raise ValueError(f"a call does not fit {operator.signature}.")
+    case = Case(
+        operator,
+        dtype_of(document["dtype"]),
+        _decoded(document["choices"]),
+        calls,
+        bool(document["whole_numbers"]),
+        bool(document["sampled"]),
+    )
+    backend, arrays = str(document["backend"]), str(document["arrays"])
+    precision = Precision(**document["precision"])
+    return StoredCase(case, earlier, backend, arrays, bool(document["out"]), precision)
+
+
+def _encoded(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity or NaN."""
+    return {
+        name: {"float": str(value)} if isinstance(value, float) and not isfinite(value) else value
+        for name, value in values.items()
+    }
+
+
+def _decoded(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: float(value["float"]) if isinstance(value, dict) else frozen(value)
+        for name, value in values.items()
+    }
+
+
+def _encoded_call(call: Invocation) -> dict[str, Any]:
+    tensors = [placed and _encoded_tensor(placed) for placed in call.tensors]
+    return {"tensors": tensors, "attributes": _encoded(call.attributes), "reuse": call.reuse}
+
+
+def _decoded_call(call: dict[str, Any]) -> Invocation:
+    tensors = tuple(None if each is None else _decoded_tensor(each) for each in call["tensors"])
+    return Invocation(tensors, _decoded(call["attributes"]), bool(call["reuse"]))
+
+
+def _encoded_tensor(placed: Placed) -> dict[str, Any]:
+    little_endian = placed.buffer.astype(placed.buffer.dtype.newbyteorder("<"), copy=False)
+    bits = base64.b64encode(zlib.compress(little_endian.tobytes(), 1)).decode()
+    return {**vars(placed.placement), "dtype": placed.placement.dtype.name, "buffer": bits}
+
+
+def _decoded_tensor(tensor: dict[str, Any]) -> Placed:
+    dtype, layout = dtype_of(tensor["dtype"]), layout_named(tensor["layout"])
+    shape, strides = (tuple(map(int, tensor[key])) for key in ("shape", "strides"))
+    inflater = zlib.decompressobj()
+    raw = inflater.decompress(base64.b64decode(tensor["buffer"]), LARGEST_TENSOR_BYTES)
+    if inflater.unconsumed_tail or prod(shape) * dtype.size > LARGEST_TENSOR_BYTES:
+        raise ValueError(f"a tensor is past the limit of {LARGEST_TENSOR_BYTES >> 30} GiB.")
+    if not inflater.eof:
+        raise ValueError("a tensor's buffer is cut short.")
+    buffer = np.frombuffer(raw, dtype.bits.newbyteorder("<")).astype(dtype.bits)
+    placement = Placement(dtype, shape, strides, int(tensor["offset"]), layout)
+    placement.view(buffer)  # refuses strides that reach outside the buffer
+    return Placed(placement, buffer)
