@@ -1,5 +1,6 @@
 """Carries tensors to a kernel in its own kind of array, strides and guard zones intact."""
 
+import os
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -66,6 +67,15 @@ def aligned_copy(bits: Array) -> Array:
     copy = memory[start : start + bits.nbytes].view(bits.dtype)
     copy[:] = bits
     return copy
+
+
+def device_of_this_worker(visible: int) -> int | None:
+    """Which of the `visible` GPUs to use, so that the workers of a run spread over them.
+
+    Outside a run it is None, and the device that the caller chose stays current.
+    """
+    worker = os.environ.get("OPCONFORM_WORKER")
+    return None if worker is None else int(worker) % visible
 
 
 class NumpyArrays(Arrays):
