@@ -1,0 +1,15 @@
+"""Model-written kernels whose right verdict is known: `FAULTY` must fail and `SOUND` must pass."""
+
+from tests.kernels import (  # noqa: F401
+    faulty_convolution,
+    faulty_division,
+    faulty_fills,
+    faulty_prelu,
+    faulty_random,
+    faulty_shuffle,
+    sound_arithmetic,
+    sound_creation,
+)
+from tests.kernels.registry import FAULTY, SOUND, Entry
+
+__all__ = ["FAULTY", "SOUND", "Entry"]
