@@ -1,7 +1,17 @@
 """What the adapters onto frameworks with automatic differentiation share."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any, TypeAlias
+
+from opconform.backends.interface import Backend
+from opconform.spec.catalogue import catalogue
+from opconform.spec.dtypes import EVERY_FLOAT, DType
+
+Tensor: TypeAlias = Any
+Adapter: TypeAlias = Callable[..., Any]
 
 
 def gradients(
@@ -20,3 +30,39 @@ def gradients(
     for wanted in [[at] for at in positions] if singly else [positions]:
         found.update(zip(wanted, differentiate(wanted), strict=True))
     return tuple(found.get(at) for at in range(len(tensors)))
+
+
+@dataclass(frozen=True)
+class Habit:
+    """What a framework does on purpose, and the cells where it therefore declares a precision."""
+
+    reason: str
+    declares: Mapping[str, Any]  # keywords of `Backend.kernel`
+    ops: str = "*"  # globs, with spaces between
+    dtypes: tuple[DType, ...] = EVERY_FLOAT
+
+    def shows_in(self, op: str, dtype: DType) -> bool:
+        return dtype in self.dtypes and any(fnmatchcase(op, glob) for glob in self.ops.split())
+
+
+def add_kernels(
+    backend: Backend,
+    forwards: Mapping[str, Adapter],
+    *,
+    backward: Adapter,
+    call: Adapter,
+    habits: Sequence[Habit],
+) -> None:
+    """Registers each of `forwards`, and `backward(forward, dy, ...)` as its gradient.
+
+    Every call goes through `call(adapter, ...)`.
+    """
+    for name, operator in catalogue().items():
+        if (adapter := forwards.get((operator.forward or operator).name)) is None:
+            continue
+        kernel = partial(call, partial(backward, adapter) if operator.forward else adapter)
+        for dtype in operator.dtypes:
+            shown = [habit for habit in habits if habit.shows_in(name, dtype)]
+            declared = {key: value for habit in shown for key, value in habit.declares.items()}
+            reason = " ".join(habit.reason for habit in shown)
+            backend.kernel(name, dtypes=[dtype], reason=reason, **declared)(kernel)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from opconform.backends.arrays import Arrays, aligned_copy
+from opconform.backends.arrays import Arrays, aligned_copy, device_of_this_worker
 from opconform.spec.dtypes import DTYPES, Array, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.layouts import LAYOUTS, Placement
@@ -67,6 +67,8 @@ class TorchCudaArrays(TorchArrays):
         if not torch.cuda.is_available():
             cause = "finds no GPU or no driver" if torch.version.cuda else "is built without CUDA"
             raise UsageError(f"PyTorch {torch.__version__} {cause}.")
+        if (index := device_of_this_worker(torch.cuda.device_count())) is not None:
+            torch.cuda.set_device(index)
 
     def synchronize(self) -> None:
         torch.cuda.synchronize()

@@ -1,32 +1,39 @@
-"""The `torch` backend: PyTorch's CPU kernels, with gradients from autograd."""
+"""The `torch`, `torch-native` and `torch-cuda` backends, with gradients from autograd."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 import torch
 
-from opconform.backends.autodiff import gradients
+from opconform.backends.autodiff import Adapter, Habit, Tensor, add_kernels, gradients
 from opconform.backends.interface import Backend, Unsupported
-from opconform.backends.pytorch.kernels import KERNELS, Tensor
-from opconform.spec.catalogue import catalogue
+from opconform.backends.pytorch import habits
+from opconform.backends.pytorch.kernels import KERNELS
+
+Setting = Callable[[], AbstractContextManager[object]]
 
 # How PyTorch says that it has no kernel for a call, as opposed to failing in one.
-_REFUSAL = re.compile(r"not implemented for '\w+'|value cannot be converted to type \S+")
+_REFUSALS = (
+    r"not implemented for '\w+'",
+    r"value cannot be converted to type .+ without overflow",
+)
 
 
-def _refusing(kernel: Callable[..., Tensor], *tensors: Tensor, **attributes: Any) -> Tensor:
+def _call(setting: Setting, adapter: Adapter, /, *tensors: Tensor, **attributes: Any) -> Tensor:
     try:
-        return kernel(*tensors, **attributes)
+        with setting():
+            return adapter(*tensors, **attributes)
     except RuntimeError as error:
-        if _REFUSAL.search(str(error)):
+        if re.search("|".join(_REFUSALS), str(error)):
             raise Unsupported(str(error).splitlines()[0]) from error
         raise
 
 
 def through_autograd(
-    forward: Callable[..., Tensor], dy: Tensor, *tensors: Tensor, **attributes: Any
+    forward: Adapter, /, dy: Tensor, *tensors: Tensor, **attributes: Any
 ) -> tuple[Tensor, ...]:
     def differentiate(wanted: list[int]) -> Any:
         inputs = [
@@ -38,10 +45,29 @@ def through_autograd(
     return gradients(differentiate, tensors, torch.is_floating_point)
 
 
-backend = Backend("torch", arrays="torch")
-for _name, _operator in catalogue().items():
-    if (_kernel := KERNELS.get((_operator.forward or _operator).name)) is None:
-        continue
-    if _operator.forward:
-        _kernel = partial(through_autograd, _kernel)
-    backend.kernel(_name, dtypes=_operator.dtypes)(partial(_refusing, _kernel))
+@contextmanager
+def _without_onednn() -> Iterator[None]:
+    was, torch.backends.mkldnn.enabled = torch.backends.mkldnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.enabled = was
+
+
+def _made(name: str, arrays: str, setting: Setting, declared: Sequence[Habit]) -> Backend:
+    def environment() -> dict[str, str]:
+        with setting():
+            on = torch.backends.mkldnn.enabled and torch.backends.mkldnn.is_available()
+        return {"oneDNN": "on" if on else "off"} if arrays == "torch" else {}
+
+    made = Backend(name, arrays=arrays, environment=environment)
+    add_kernels(
+        made, KERNELS, backward=through_autograd, call=partial(_call, setting), habits=declared
+    )
+    return made
+
+
+backend = _made("torch", "torch", nullcontext, habits.ONEDNN)
+native = _made("torch-native", "torch", _without_onednn, habits.EVERYWHERE)
+# As a context, a device is the default for operators that are given no tensor.
+cuda = _made("torch-cuda", "torch:cuda", partial(torch.device, "cuda"), habits.CUDA)

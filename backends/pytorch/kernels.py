@@ -1,18 +1,16 @@
 """Each operator as a call of PyTorch's own kernel. Only views are made on the way."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch.nn import functional
 
+from opconform.backends.autodiff import Adapter, Tensor
 from opconform.backends.interface import Unsupported
 from opconform.spec.windows import explicit_pads
 
-Tensor: TypeAlias = Any
 
-
-def formatted(kernel: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def formatted(kernel: Adapter) -> Adapter:
     """Gives an NHWC image to a kernel that wants the channels on axis 1, as a permuted view."""
 
     def adapter(x: Tensor, *others: Tensor, data_format: str, **attributes: Any) -> Tensor:
@@ -49,7 +47,7 @@ def gaussian_random(*, shape: Any, mean: float, std: float, seed: int, **placing
     return torch.normal(mean, std, shape, generator=generator, **placing)
 
 
-KERNELS: dict[str, Callable[..., Tensor]] = {
+KERNELS: dict[str, Adapter] = {
     "prelu": prelu,
     "elementwise_div": elementwise_div,
     "conv2d": formatted(convolution),

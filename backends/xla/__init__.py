@@ -1,0 +1,1 @@
+"""JAX: its arrays, and adapters onto its own functions."""
