@@ -1,7 +1,8 @@
-"""Rearranging bounded values, which changes no bound."""
+"""Rearranging bounded values, which changes no bound unless elements land on each other."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import RULES, Bounded, Real, rule_for
 from opconform.reference.steps import exact, lift
+from opconform.reference.sum_rules import linear_sum
+from opconform.spec.dtypes import Array, Shape
 from opconform.spec.errors import UsageError
 
 
@@ -39,6 +42,26 @@ def _join(
 def _split(function: Callable[..., Any], x: Bounded, sections: Any, axis: int = 0) -> list[Bounded]:
     pieces = function(np.arange(x.shape[axis]), sections)
     return [_move(np.take, x, indices, axis) for indices in pieces]
+
+
+def scattered(x: Real, targets: Array, shape: Shape) -> Real:
+    """A tensor of `shape` in which each element of `x` is added at its row-major target."""
+    flat = np.broadcast_to(targets, x.shape).ravel()
+
+    def add_up(array: Array) -> Array:
+        sums = np.zeros(prod(shape), array.dtype)
+        np.add.at(sums, flat, array.ravel())
+        return sums.reshape(shape)
+
+    if not isinstance(x, Bounded):
+        return add_up(x)
+    counts = np.bincount(flat, minlength=prod(shape)).reshape(shape)
+    most = int(counts.max(initial=0))
+    if most > 1 and counts.min() > 1:
+        return linear_sum(add_up, x, most)
+    # An element that has one term or none is not rounded.
+    alone = x.moved(add_up)
+    return alone if most <= 1 else np.where(counts > 1, linear_sum(add_up, x, most), alone)
 
 
 @rule_for("pad")

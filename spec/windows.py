@@ -28,3 +28,32 @@ def explicit_pads(
         for size, taps, step, spread in zip(sizes, kernel, stride, dilation, strict=True)
     )
     return tuple((total // 2, total - total // 2) for total in totals)
+
+
+def transposed_window(
+    padding: str | Pads,
+    sizes: Sequence[int],
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    dilation: Sequence[int],
+) -> tuple[Pads, tuple[int, ...], tuple[int, ...]]:
+    """What a transposed convolution crops, what it appends, and the sizes of its result.
+
+    The second is the frameworks' output padding. It is zero unless "SAME" has to lengthen the
+    result to size * stride.
+    """
+    strided = [size * step for size, step in zip(sizes, stride, strict=True)]
+    pads = explicit_pads(padding, strided, kernel, stride, dilation)
+    cropped = tuple(
+        (size - 1) * step + reach(taps, spread) - sum(pad)
+        for size, taps, step, spread, pad in zip(sizes, kernel, stride, dilation, pads, strict=True)
+    )
+    outputs = tuple(strided) if padding == "SAME" else cropped
+    return pads, tuple(a - b for a, b in zip(outputs, cropped, strict=True)), outputs
+
+
+def pooled_size(size: int, kernel: int, stride: int, padding: int, ceil_mode: bool) -> int:
+    """How many pooling windows an axis has. None starts in the trailing padding."""
+    room = size + 2 * padding - kernel
+    last = -(-room // stride) if ceil_mode else room // stride
+    return last if last * stride >= size + padding else last + 1

@@ -3,9 +3,9 @@
 from math import prod
 from typing import Any
 
-from opconform.backends.portable.registry import Namespace, Tensor, computes
+from opconform.backends.portable.registry import KERNELS, Namespace, Tensor, computes
 from opconform.spec.dtypes import Shape
-from opconform.spec.windows import Pads, explicit_pads, reach
+from opconform.spec.windows import Pads, explicit_pads, reach, transposed_window
 
 
 class Windows:
@@ -110,3 +110,68 @@ def conv2d_grad(
         windows.weight_gradient(dy, x),
         None if bias is None else dy.sum(axis=tuple(range(dy.ndim - 1))),
     )
+
+
+for _name in ("conv1d", "conv3d"):
+    KERNELS[_name], KERNELS[f"{_name}_grad"] = KERNELS["conv2d"], KERNELS["conv2d_grad"]
+
+
+def _transposed(
+    xp: Namespace, x: Tensor, weight: Tensor, *, padding: str | Pads, groups: int, **steps: Any
+) -> Windows:
+    pads, _, sizes = transposed_window(padding, x.shape[1:-1], weight.shape[2:], **steps)
+    image = (x.shape[0], *sizes, weight.shape[1] * groups)
+    return Windows(xp, image, weight.shape, padding=pads, groups=groups, **steps)
+
+
+@computes
+def conv2d_transpose(
+    xp: Namespace, x: Tensor, weight: Tensor, bias: Tensor, *, data_format: str, **window: Any
+) -> Tensor:
+    x = channels_last(xp, x, data_format)
+    y = _transposed(xp, x, weight, **window).input_gradient(x, weight)
+    return as_given(xp, y if bias is None else y + bias, data_format)
+
+
+@computes
+def conv2d_transpose_grad(
+    xp: Namespace,
+    dy: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    *,
+    data_format: str,
+    **window: Any,
+) -> Tensor:
+    dy, x = channels_last(xp, dy, data_format), channels_last(xp, x, data_format)
+    windows = _transposed(xp, x, weight, **window)
+    return (
+        as_given(xp, windows.forward(dy, weight), data_format),
+        windows.weight_gradient(x, dy),
+        None if bias is None else dy.sum(axis=(0, 1, 2)),
+    )
+
+
+def _activated(xp: Namespace, name: str, *tensors: Tensor) -> Tensor:
+    return KERNELS[name](xp, *tensors, **({"approximate": False} if "gelu" in name else {}))
+
+
+@computes
+def fused_conv2d(xp: Namespace, *tensors: Tensor, activation: str, **window: Any) -> Tensor:
+    *operands, residual = tensors
+    y = conv2d(xp, *operands, **window)
+    if residual is not None:
+        y = y + residual
+    return y if activation == "identity" else _activated(xp, activation, y)
+
+
+@computes
+def fused_conv2d_grad(
+    xp: Namespace, dy: Tensor, *tensors: Tensor, activation: str, **window: Any
+) -> Tensor:
+    *operands, residual = tensors
+    if activation != "identity":
+        y = fused_conv2d(xp, *tensors, activation="identity", **window)
+        (dy,) = _activated(xp, f"{activation}_grad", dy, y)
+    return *conv2d_grad(xp, dy, *operands, **window), None if residual is None else dy.copy()

@@ -1,36 +1,36 @@
-"""Gate 5: random samples follow their law as rounded to the dtype, and are independent.
-
-Each test gives a bound on the chance that a sound generator does as badly, over all the places
-where it looked.
-"""
+"""Gate 5: random samples follow their law as rounded to the dtype, and are independent."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from opconform.conformance.gates.coins import judge_coins
+from opconform.conformance.gates.evidence import (
+    LONGEST_SERIES,
+    Evidence,
+    bernstein,
+    coarsest_uniform,
+    lagged_sums,
+)
 from opconform.conformance.gates.failure import Failure
 from opconform.reference.arithmetic import Arithmetic
-from opconform.reference.laws import Law
-from opconform.spec.dtypes import FLOAT64, Array
+from opconform.reference.laws import Coins, Continuous, Law
+from opconform.spec.dtypes import Array
 from opconform.spec.rounding import nearest, ulp, widen
 from opconform.spec.tolerances import Primitive
 
 SUSPICIOUS = 1e-5  # for each test; to be seen again twice on fresh seeds
 CERTAIN = 1e-20
-LONGEST_SERIES = 2**16
 _TAILS = 2.0 ** -np.arange(6.5, 26, 0.5)
 _PROBABILITIES = np.concatenate([_TAILS[::-1], np.arange(1, 64) / 64, 1 - _TAILS])
-
-Evidence = Iterator[tuple[float, str]]
 
 
 class RoundedLaw:
     """A law as a sound kernel delivers it."""
 
-    def __init__(self, law: Law, rules: Arithmetic) -> None:
+    def __init__(self, law: Continuous, rules: Arithmetic) -> None:
         self.law, self.dtype = law, law.dtype
-        # The coarsest uniform numbers that a sound generator starts from: 23 bits, or 32.
-        self.grain = 2.0**-30 if law.dtype is FLOAT64 else 2.0**-22
+        self.grain = max(coarsest_uniform(law.dtype), law.grain)
         self._relative = 2 * Primitive.SPECIAL.value * rules.roundoff
         if rules.narrow:
             self._relative += 2 * law.dtype.unit_roundoff
@@ -51,15 +51,16 @@ class RoundedLaw:
         half = ulp(values, self.dtype) + self._flushed
         return np.minimum(self.law.cdf(values + half) - self.law.cdf(values - half) + self.grain, 1)  # type: ignore[no-any-return]
 
+    def support(self) -> Array:
+        """The least and the greatest right sample."""
+        ends = self.law.quantile(np.array([0.0, 1.0]))
+        # A generator that scales in the dtype may be a rounding off at its upper end.
+        slack = self._slack(ends) + np.array([0, self.law.grain * self.law.scale / 2])
+        return nearest(ends + np.array([-1, 1]) * slack, self.dtype)
+
     def _slack(self, values: Array) -> Array:
         location = self.law.location
         return self._relative * (np.abs(values - location) + abs(location)) + self._flushed
-
-
-def _bernstein(excess: Array | float, variance: float, largest: float) -> Array:
-    """Bounds the chance that a sum of centred terms, none above `largest`, strays this far."""
-    excess = np.maximum(excess, 0)
-    return 2 * np.exp(-np.square(excess) / (2 * (variance + largest * excess / 3) + 1e-300))
 
 
 def _fit(ordered: Array, law: RoundedLaw) -> Evidence:
@@ -87,7 +88,7 @@ def _fit(ordered: Array, law: RoundedLaw) -> Evidence:
         slack = n * np.abs(np.diff(scores)) @ (high - low) / 2
         total, variance = observed @ centred, n * shares @ np.square(centred)
         yield (
-            float(_bernstein(abs(total) - slack, variance, np.abs(centred).max())),
+            float(bernstein(abs(total) - slack, variance, np.abs(centred).max())),
             f"The {moment} of {n:,} samples is too {'high' if total > 0 else 'low'}, by "
             f"{abs(total) / max(variance, 1e-300) ** 0.5:.1f} standard errors.",
         )
@@ -142,11 +143,10 @@ def _standardised(samples: Array) -> Iterator[tuple[str, Array]]:
 def _correlations(samples: Array) -> Evidence:
     """Every lag at once. Calls lie end to end, so this compares seeds too."""
     n = samples.size
-    length = 1 << (2 * n - 1).bit_length()
     for name, series in _standardised(samples) if n >= 256 else ():
-        sums = np.fft.irfft(np.square(np.abs(np.fft.rfft(series, length))), length)[1:n]
+        sums = lagged_sums(series, series)
         lag = int(np.argmax(np.abs(sums)))
-        chance = _bernstein(abs(float(sums[lag])), n, float(np.abs(series).max()) ** 2)
+        chance = bernstein(abs(float(sums[lag])), n, float(np.abs(series).max()) ** 2)
         yield (
             2 * n * float(chance),
             f"The {name} of samples {lag + 1:,} apart have correlation "
@@ -164,15 +164,32 @@ def _positions(rows: Array, law: RoundedLaw) -> Evidence:
     for name, scores in _standardised(rows) if seeds >= 64 and size > 1 else ():
         largest, totals = float(np.abs(scores).max()), np.abs(scores.sum(axis=0))
         yield (
-            2 * size * float(_bernstein(float(totals.max()), seeds, largest)),
+            2 * size * float(bernstein(float(totals.max()), seeds, largest)),
             f"The {name} of element {np.argmax(totals)} differ from those of the others.",
         )
         together = np.abs(np.triu(scores.T @ scores, 1))
         first, second = np.unravel_index(np.argmax(together), together.shape)
         yield (
-            size**2 * float(_bernstein(float(together.max()), seeds, largest**2)),
+            size**2 * float(bernstein(float(together.max()), seeds, largest**2)),
             f"The {name} of elements {first} and {second} depend on each other.",
         )
+
+
+def _judge_continuous(rows: Array, law: RoundedLaw) -> Evidence:
+    samples = rows.reshape(-1)
+    ordered, (least, greatest) = np.sort(samples), law.support()
+    if not np.isfinite(ordered[[0, -1]]).all():
+        count = np.count_nonzero(~np.isfinite(samples))
+        yield 0.0, f"{count:,} of {samples.size:,} samples are not finite."
+        return
+    if ordered[0] < least or ordered[-1] > greatest:
+        stray = ordered[0] if ordered[0] < least else ordered[-1]
+        yield 0.0, f"A sample is {stray:.9g}, which lies outside the law's range."
+    yield from _fit(ordered, law)
+    yield from _collisions(ordered, law)
+    yield from _repeats(samples, law)
+    yield from _correlations(rows[:, : LONGEST_SERIES // len(rows)].reshape(-1))
+    yield from _positions(rows, law)
 
 
 def judge_distribution(
@@ -184,22 +201,14 @@ def judge_distribution(
         if by_seed.setdefault(seed, result).tobytes() != result.tobytes():
             return Failure("distribution", f"Two calls with seed={seed} gave different samples.")
     rows = widen(np.stack([result.reshape(-1) for result in by_seed.values()]))
-    samples = rows.reshape(-1)
-    if not samples.size:
+    if not rows.size:
         return None
     with np.errstate(all="ignore"):
-        rounded = RoundedLaw(law, rules)
-        ordered = np.sort(samples)
-        if not np.isfinite(ordered[[0, -1]]).all():
-            count = np.count_nonzero(~np.isfinite(samples))
-            return Failure("distribution", f"{count:,} of {samples.size:,} samples are not finite.")
-        evidence = [
-            *_fit(ordered, rounded),
-            *_collisions(ordered, rounded),
-            *_repeats(samples, rounded),
-            *_correlations(rows[:, : LONGEST_SERIES // len(rows)].reshape(-1)),
-            *_positions(rows, rounded),
-        ]
+        if isinstance(law, Coins):
+            evidence = list(judge_coins(rows, law, rules))
+        else:
+            assert isinstance(law, Continuous)
+            evidence = list(_judge_continuous(rows, RoundedLaw(law, rules)))
     chance, summary = min(evidence, key=lambda found: max(found[0], CERTAIN / 2))
     if chance >= SUSPICIOUS:
         return None

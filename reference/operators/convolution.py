@@ -9,9 +9,10 @@ from numpy.lib.stride_tricks import as_strided
 
 from opconform.reference.bounded import Real
 from opconform.reference.idioms import channels_first, in_format, non_finite, unjudged
+from opconform.reference.operators import activations, unary
 from opconform.reference.sum_rules import sum_of_products
 from opconform.spec.dtypes import Array, Shape
-from opconform.spec.windows import Pads, explicit_pads, reach
+from opconform.spec.windows import Pads, explicit_pads, reach, transposed_window
 
 
 @dataclass
@@ -131,3 +132,52 @@ def conv2d_grad(
     geometry = Geometry(x.shape, weight.shape, **window)
     dx = in_format(input_gradient(geometry, dy, weight), data_format)
     return dx, weight_gradient(geometry, dy, x), _bias_gradient(dy, bias)
+
+
+conv1d = conv3d = conv2d
+conv1d_grad = conv3d_grad = conv2d_grad
+
+
+def _transposed(
+    x: Real, weight: Real, *, padding: str | Pads, groups: int, **steps: Any
+) -> Geometry:
+    """The convolution that takes the transposed one's result back to the shape of x."""
+    pads, _, sizes = transposed_window(padding, x.shape[2:], weight.shape[2:], **steps)
+    image = (x.shape[0], weight.shape[1] * groups, *sizes)
+    return Geometry(image, weight.shape, padding=pads, groups=groups, **steps)
+
+
+def conv2d_transpose(x: Real, weight: Real, bias: Real, *, data_format: str, **window: Any) -> Real:
+    x = channels_first(x, data_format)
+    return _biased(input_gradient(_transposed(x, weight, **window), x, weight), bias, data_format)
+
+
+def conv2d_transpose_grad(
+    dy: Real, x: Real, weight: Real, bias: Real, *, data_format: str, **window: Any
+) -> Real:
+    dy, x = channels_first(dy, data_format), channels_first(x, data_format)
+    geometry = _transposed(x, weight, **window)
+    dx = in_format(correlated(geometry, dy, weight), data_format)
+    return dx, weight_gradient(geometry, x, dy), _bias_gradient(dy, bias)
+
+
+def _activation(name: str, *tensors: Real) -> Real:
+    function = getattr(activations, name, None) or getattr(unary, name)
+    return function(*tensors, approximate=False) if "gelu" in name else function(*tensors)
+
+
+def fused_conv2d(
+    x: Real, weight: Real, bias: Real, residual: Real, *, activation: str, **window: Any
+) -> Real:
+    total = conv2d(x, weight, bias, **window)
+    total = total if residual is None else total + residual
+    return total if activation == "identity" else _activation(activation, total)
+
+
+def fused_conv2d_grad(
+    dy: Real, x: Real, weight: Real, bias: Real, residual: Real, *, activation: str, **window: Any
+) -> Real:
+    if activation != "identity":
+        total = fused_conv2d(x, weight, bias, residual, activation="identity", **window)
+        (dy,) = _activation(f"{activation}_grad", dy, total)
+    return *conv2d_grad(dy, x, weight, bias, **window), None if residual is None else dy

@@ -1,14 +1,27 @@
 """Operators that make a tensor from attributes, random ones included."""
 
+from fractions import Fraction
+from math import ceil
 from typing import Any
 
 import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real
-from opconform.reference.idioms import Stored, stored
-from opconform.reference.laws import Law
-from opconform.spec.dtypes import Shape, dtype_of
+from opconform.reference.idioms import Stored, centres, stored
+from opconform.reference.laws import Coins, Continuous
+from opconform.reference.steps import lift
+from opconform.spec.dtypes import DType, Shape, dtype_of
+from opconform.spec.rounding import ulp
+
+
+def _held(constant: Any) -> Real:
+    """A constant as a kernel holds it, if errors are being bounded."""
+    return constant if ARITHMETIC.get(None) is None else lift(constant)
+
+
+def _dtype_of(x: Real) -> DType:
+    return ARITHMETIC.get().storage if isinstance(x, Bounded) else dtype_of(x.dtype)
 
 
 def fill_constant(*, shape: Shape, value: float, dtype: Any) -> Stored:
@@ -16,18 +29,35 @@ def fill_constant(*, shape: Shape, value: float, dtype: Any) -> Stored:
 
 
 def fill_any_like(x: Real, *, value: float, dtype: Any) -> Stored:
-    own = ARITHMETIC.get().storage if isinstance(x, Bounded) else x.dtype
+    own = _dtype_of(x).numpy
     return fill_constant(shape=x.shape, value=value, dtype=own if dtype is None else dtype)
+
+
+def arange(*, start: float, stop: float, step: float, dtype: Any) -> Stored:
+    counts = np.arange(ceil((Fraction(stop) - Fraction(start)) / Fraction(step)))
+    if not dtype_of(dtype).is_float:
+        return stored(start + counts * step, dtype)
+    return stored(_held(start) + _held(counts) * _held(step), dtype)
+
+
+def linspace(*, start: float, stop: float, num: int, dtype: Any) -> Stored:
+    # The bound of this formula covers counting back from stop, and the weighted mean.
+    step = (_held(stop) - _held(start)) / max(num - 1, 1)
+    return stored(_held(start) + _held(np.arange(num)) * step, dtype)
+
+
+def eye(*, n_rows: int, n_cols: int, k: int, dtype: Any) -> Stored:
+    return stored(np.eye(n_rows, n_cols, k, bool), dtype)
 
 
 def gaussian_random(
     *, shape: Shape, mean: float, std: float, seed: int, dtype: Any
-) -> Law | Stored:
+) -> Continuous | Stored:
     from scipy.special import ndtr, ndtri
 
     if std == 0:
         return fill_constant(shape=shape, value=mean, dtype=dtype)
-    return Law(
+    return Continuous(
         shape,
         dtype_of(dtype),
         cdf=lambda x: ndtr((x - mean) / std),
@@ -35,3 +65,31 @@ def gaussian_random(
         location=mean,
         scale=std,
     )
+
+
+def uniform_random(*, shape: Shape, low: float, high: float, seed: int, dtype: Any) -> Continuous:
+    storage, width = dtype_of(dtype), high - low
+    # Generators fill the fraction of a float with random bits, and scale it in that dtype.
+    coarsest = float(ulp(np.array(max(abs(low), abs(high), width)), storage))
+    return Continuous(
+        shape,
+        storage,
+        cdf=lambda x: np.clip((x - low) / width, 0, 1),
+        quantile=lambda p: low + width * p,
+        location=low,
+        scale=width,
+        grain=2 * storage.unit_roundoff + coarsest / width,
+    )
+
+
+def bernoulli(p: Real, *, seed: int) -> Coins:
+    return Coins(p.shape, _dtype_of(p), chance=centres(p), heads=np.ones(()))
+
+
+def dropout(x: Real, *, p: float, seed: int) -> Coins:
+    kept = x if p in (0, 1) else x / (1 - _held(p))
+    return Coins(x.shape, _dtype_of(x), chance=np.array(1 - p), heads=kept)
+
+
+def dropout_grad(dy: Real, x: Real, *, p: float, seed: int) -> tuple[Coins]:
+    return (dropout(dy, p=p, seed=seed),)

@@ -7,7 +7,7 @@ from typing import Any
 from opconform.spec.domain import SPATIAL_AXES, Call, Picker, formatted
 from opconform.spec.dtypes import Shape
 from opconform.spec.operator import Accuracy, declare
-from opconform.spec.windows import explicit_pads, reach
+from opconform.spec.windows import explicit_pads, reach, transposed_window
 
 EDGES = (
     "A non-finite weight is not judged at the outputs where it meets padding.",
@@ -16,6 +16,8 @@ EDGES = (
 # A matrix product costs the reference far less for each term than an elementwise step does.
 TERMS_PER_ELEMENT = 24
 LONGEST_KERNEL = 300
+ACTIVATIONS = ("relu", "identity", "silu", "gelu", "sigmoid", "relu6", "hardswish", "tanh")
+ACTIVATION_WORK = 4
 
 
 def per_axis(rank: int, *patterns: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -34,6 +36,11 @@ class Window:
     axes: tuple[str, ...]
     kernel: Shape
     attributes: dict[str, Any]
+
+    def work(self, places: int, channels: int, filters: int) -> int:
+        """The cost of gathering `channels` at each of the places, for so many filters."""
+        taps = max(self.batch, 1) * places * prod(self.kernel) * channels
+        return taps // 4 + taps * filters // self.groups // TERMS_PER_ELEMENT
 
 
 def _window(pick: Picker, rank: int) -> Window:
@@ -102,10 +109,8 @@ def convolution(pick: Picker, rank: int) -> Call:
         pick.tensor("bias", (window.filters,), optional=True),
         **window.attributes,
     )
-    taps = max(window.batch, 1) * prod(outputs) * prod(window.kernel) * window.channels
-    work = taps // 4 + taps * window.filters // groups // TERMS_PER_ELEMENT
     result = formatted((window.batch, window.filters, *outputs), data_format)
-    return call.returning(result, work=work)
+    return call.returning(result, work=window.work(prod(outputs), window.channels, window.filters))
 
 
 @declare(Accuracy.WHOLE_RANGE, gradient=True, sums=True, edges=EDGES, known_as="conv2d conv2d Conv")
@@ -115,3 +120,71 @@ def conv2d(pick: Picker) -> Call:
     ((top, bottom), (left, right)), "SAME" (the odd cell goes last) or "VALID".
     """
     return convolution(pick, 2)
+
+
+@declare(Accuracy.WHOLE_RANGE, gradient=True, sums=True, edges=EDGES, known_as="conv1d conv1d Conv")
+def conv1d(pick: Picker) -> Call:
+    """conv2d along one axis. stride, dilation and an explicit padding have one entry."""
+    return convolution(pick, 1)
+
+
+@declare(Accuracy.WHOLE_RANGE, gradient=True, sums=True, edges=EDGES, known_as="conv3d conv3d Conv")
+def conv3d(pick: Picker) -> Call:
+    """conv2d along three axes. stride, dilation and an explicit padding have three entries."""
+    return convolution(pick, 3)
+
+
+@declare(
+    Accuracy.WHOLE_RANGE,
+    gradient=True,
+    sums=True,
+    edges=(
+        "A non-finite weight is not judged at the outputs that it does not reach.",
+        "An output that no input reaches holds the bias.",
+        "The batch may be empty; no other axis may.",
+    ),
+    known_as="conv_transpose2d conv2d_transpose ConvTranspose",
+)
+def conv2d_transpose(pick: Picker) -> Call:
+    """The gradient of conv2d with respect to its input, plus an optional bias. The weight is
+    (channels, filters / groups, kernel_height, kernel_width) in both data formats. Each axis grows
+    to (size - 1) * stride + (kernel - 1) * dilation + 1, and padding is then cropped from it.
+    "VALID" crops nothing. "SAME" gives size * stride, and crops or adds the odd cells last.
+    """
+    window = _window(pick, 2)
+    stride, padding, dilation, groups, data_format = window.attributes.values()
+    sizes = []
+    for index, axis in enumerate(window.axes):
+        cropped = 0 if isinstance(padding, str) else sum(padding[index])
+        lacking = max(cropped + 1 - reach(window.kernel[index], dilation[index]), 0)
+        sizes.append(pick.size(axis, least=1 - -lacking // stride[index], minor=axis != "width"))
+    outputs = transposed_window(padding, sizes, window.kernel, stride, dilation)[2]
+    call = Call(
+        pick.image("x", (window.batch, window.channels, *sizes), data_format),
+        pick.tensor("weight", (window.channels, window.filters // groups, *window.kernel)),
+        pick.tensor("bias", (window.filters,), optional=True),
+        **window.attributes,
+    )
+    result = formatted((window.batch, window.filters, *outputs), data_format)
+    work = 2 * window.work(prod(sizes), window.filters, window.channels)
+    return call.returning(result, work=work)
+
+
+@declare(
+    Accuracy.MODERATE_RANGE,
+    gradient=True,
+    sums=True,
+    edges=(*EDGES, "The edge cases of the activation hold too."),
+    known_as="mkldnn._convolution_pointwise fused_conv2d -",
+)
+def fused_conv2d(pick: Picker) -> Call:
+    """activation(conv2d(x, weight, bias) + residual), rounded once. The optional residual has the
+    shape and data format of the result. activation is "identity" or an operator's name; "gelu" is
+    the exact one.
+    """
+    activation = pick.one_of("activation", *ACTIVATIONS[:4], rare=ACTIVATIONS[4:])
+    plain = convolution(pick, 2)
+    residual = pick.tensor("residual", plain.result, optional=True)
+    residual.channel_axis = plain.tensors[0].channel_axis
+    call = Call(*plain.tensors, residual, activation=activation, **plain.attributes)
+    return call.returning(plain.result, work=plain.work + ACTIVATION_WORK * residual.size)
