@@ -82,7 +82,7 @@ def _unfiltered(xp: Namespace, dy: Tensor, x: Tensor, tables: list[Table]) -> Te
 
 
 def _separable(tables_for: Any) -> None:
-    """Registers, under the function's name, the linear operator with these tables, and its gradient."""
+    """Registers, under its name, the linear operator with these tables, and its gradient."""
 
     def forward(xp: Namespace, x: Tensor, *, data_format: str, **attributes: Any) -> Tensor:
         x = channels_last(xp, x, data_format)

@@ -145,7 +145,7 @@ adaptive_avg_pool2d, adaptive_avg_pool2d_grad = _average_pooling(_adaptive)
 
 @dataclass
 class Taps:
-    """Tables (outputs, taps) for one axis: the cells, their weights, and how far those may be off."""
+    """Tables (outputs, taps) for one axis: cells, weights, and how far those may be off."""
 
     cells: Array
     weights: Array

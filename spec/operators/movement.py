@@ -161,7 +161,7 @@ def split(pick: Picker) -> Call:
     edges=(
         "As in Python, a negative start or stop counts from the end, both are clamped to the axis, "
         "and the result may be empty.",
-        f"A stop of {END} runs to the end, and one of {-END - 1} with a negative step to the start.",
+        f"A stop of {END} runs to the end, and one of {-END - 1} backwards to the start.",
     ),
     known_as="slice strided_slice Slice",
 )

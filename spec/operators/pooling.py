@@ -121,7 +121,7 @@ def adaptive_avg_pool2d(pick: Picker) -> Call:
     edges=(
         'align_corners is False in mode "nearest". With it, a result of size 1 reads cell 0.',
         "There is no antialiasing, and coordinates are clamped to the image.",
-        "Coordinates may be rounded as any intermediate is. So where a nearest coordinate is within "
+        "Coordinates may be rounded as any intermediate is. So if a nearest coordinate is within "
         "float32 rounding of a whole number, and n / m is no power of two, either cell is right.",
         'In mode "bilinear", NaN spreads to where it has weight. Otherwise what lies within one '
         "cell of a non-finite value is not judged.",
