@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opconform.backends.requirements import naming_the_extra
 from opconform.spec.dtypes import Array, DType
 from opconform.spec.errors import unknown
 from opconform.spec.layouts import ALIGNMENT, LAYOUTS, Placement
@@ -104,4 +105,5 @@ def check_array_kind(kind: str) -> None:
 
 
 def arrays_of_kind(kind: str) -> Arrays:
-    return pkgutil.resolve_name(_KINDS[kind])()  # type: ignore[no-any-return]
+    with naming_the_extra():
+        return pkgutil.resolve_name(_KINDS[kind])()  # type: ignore[no-any-return]

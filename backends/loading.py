@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,28 +13,45 @@ from types import ModuleType
 from typing import Any
 
 from opconform.backends.interface import Backend
+from opconform.backends.requirements import Requirements, naming_the_extra
 from opconform.backends.runner import Runner, explain
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.precision import Precision
 
+
+@dataclass(frozen=True)
+class Named:
+    """A backend that can be asked for by name."""
+
+    location: str
+    requirements: Requirements
+
+
+def _built_in(location: str, *modules: str, gpu: bool = False) -> Named:
+    return Named(f"opconform.backends.{location}", Requirements(modules, gpu))
+
+
 BUILT_IN = {
-    "cpu": "opconform.backends.cpu:backend",
-    "cuda": "opconform.backends.cuda.backend:backend",
-    "torch": "opconform.backends.pytorch.backend:backend",
-    "torch-native": "opconform.backends.pytorch.backend:native",
-    "torch-cuda": "opconform.backends.pytorch.backend:cuda",
-    "paddle": "opconform.backends.paddlepaddle.backend:eager",
-    "paddle-onednn": "opconform.backends.paddlepaddle.backend:onednn",
-    "paddle-cuda": "opconform.backends.paddlepaddle.backend:cuda",
-    "jax": "opconform.backends.xla.backend:backend",
-    "onnxruntime": "opconform.backends.ort.backend:backend",
+    "cpu": _built_in("cpu:backend"),
+    "cuda": _built_in("cuda.backend:backend", "cupy", gpu=True),
+    "torch": _built_in("pytorch.backend:backend", "torch"),
+    "torch-native": _built_in("pytorch.backend:native", "torch"),
+    "torch-cuda": _built_in("pytorch.backend:cuda", "torch", gpu=True),
+    "paddle": _built_in("paddlepaddle.backend:eager", "paddle"),
+    "paddle-onednn": _built_in("paddlepaddle.backend:onednn", "paddle"),
+    "paddle-cuda": _built_in("paddlepaddle.backend:cuda", "paddle", gpu=True),
+    "jax": _built_in("xla.backend:backend", "jax"),
+    "onnxruntime": _built_in("ort.backend:backend", "onnxruntime", "onnx"),
 }
 
 
-def named_backends() -> dict[str, str]:
-    """Where each backend that has a name lives: the built-in ones, then the installed ones."""
-    installed = {entry.name: entry.value for entry in entry_points(group="opconform.backends")}
-    return BUILT_IN | {name: at for name, at in installed.items() if name not in BUILT_IN}
+def named_backends() -> dict[str, Named]:
+    """The built-in backends, then those that installed packages offer."""
+    return BUILT_IN | {
+        entry.name: Named(entry.value, Requirements((re.split(r"[.:\s]", entry.value)[0],)))
+        for entry in entry_points(group="opconform.backends")
+        if entry.name not in BUILT_IN
+    }
 
 
 def is_name(source: str) -> bool:
@@ -73,7 +91,8 @@ def open_runner(source: str, wrapping: Wrapping | None = None) -> Runner:
 @contextmanager
 def _loading(source: str) -> Iterator[None]:
     try:
-        yield
+        with naming_the_extra():
+            yield
     except (Exception, SystemExit) as error:
         cause = error if isinstance(error, UsageError) else explain(error)
         raise UsageError(f"The backend {source} cannot load. {cause}") from None
@@ -82,11 +101,11 @@ def _loading(source: str) -> Iterator[None]:
 def load(source: str) -> object:
     """What `source` names: usually a backend, but FILE.py:ATTR may name anything."""
     if source in BUILT_IN:
-        location = BUILT_IN[source]
+        location = BUILT_IN[source].location
     elif not is_name(source):
         location = source
     elif source in (named := named_backends()):
-        location = named[source]
+        location = named[source].location
     else:
         hint = unknown("backend", source, named)
         raise UsageError(f"{hint} A backend can also be given as FILE.py or MODULE:ATTR.")

@@ -1,0 +1,92 @@
+"""What backends need of this machine, found out without importing a framework."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
+
+from opconform.spec.errors import UsageError
+
+NO_DRIVER = "It needs an NVIDIA driver, and this machine has none."
+
+
+@dataclass(frozen=True)
+class Library:
+    """A module, the extras that install it, and the distributions that it may come in."""
+
+    module: str
+    extras: tuple[str, ...]
+    distributions: tuple[str, ...]
+
+    @property
+    def advice(self) -> str:
+        commands = " or ".join(f'pip install "opconform[{extra}]"' for extra in self.extras)
+        return f"It needs {self.module}, which is not installed: {commands}"
+
+    @property
+    def release(self) -> str:
+        """The distribution and its version; only the module's name for a build of one's own."""
+        for name in self.distributions:
+            for found in metadata.distributions(name=name):
+                return f"{name} {found.version}"
+        return self.module
+
+
+LIBRARIES = {
+    library.module: library
+    for library in (
+        Library("cupy", ("cuda13", "cuda12"), ("cupy-cuda13x", "cupy-cuda12x", "cupy")),
+        Library("jax", ("jax",), ("jax",)),
+        Library("onnx", ("onnxruntime",), ("onnx",)),
+        Library("onnxruntime", ("onnxruntime",), ("onnxruntime", "onnxruntime-gpu")),
+        Library("paddle", ("paddle",), ("paddlepaddle-gpu", "paddlepaddle")),
+        Library("torch", ("torch",), ("torch",)),
+    )
+}
+
+
+@contextmanager
+def naming_the_extra() -> Iterator[None]:
+    """Turns the failed import of an optional library into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name not in LIBRARIES:
+            raise
+        raise UsageError(LIBRARIES[error.name].advice) from None
+
+
+def has_nvidia_driver() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def _is_cpu_build(release: str) -> bool:
+    return release.endswith("+cpu") or release.startswith("paddlepaddle ")
+
+
+@dataclass(frozen=True)
+class Requirements:
+    modules: tuple[str, ...] = ()
+    gpu: bool = False
+
+    @property
+    def releases(self) -> list[str]:
+        return [LIBRARIES[module].release for module in self.modules if module in LIBRARIES]
+
+    def obstacle(self) -> str | None:
+        """Why the backend cannot load. None does not promise that it can."""
+        for module in self.modules:
+            if find_spec(module) is None:
+                library = LIBRARIES.get(module)
+                return library.advice if library else f"Its module {module} is not installed."
+        if not self.gpu:
+            return None
+        for release in filter(_is_cpu_build, self.releases):
+            return f"{release} is built without CUDA."
+        return None if has_nvidia_driver() else NO_DRIVER
