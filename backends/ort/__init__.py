@@ -1,0 +1,1 @@
+"""ONNX Runtime: adapters onto the kernels of its CPU provider."""

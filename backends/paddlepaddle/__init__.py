@@ -1,0 +1,1 @@
+"""PaddlePaddle: its tensors, and adapters onto its own kernels."""

@@ -1,0 +1,51 @@
+"""The backends `paddle`, `paddle-onednn` and `paddle-cuda`."""
+
+import os
+from functools import partial
+from typing import Any
+
+import paddle
+
+from opconform.backends.interface import Backend
+from opconform.backends.paddlepaddle.execution import Function, as_onednn_graph, eagerly, gradient
+from opconform.backends.paddlepaddle.kernels import KERNELS, REGISTERED_AS
+from opconform.backends.paddlepaddle.registry import registered_dtypes
+from opconform.spec.catalogue import catalogue
+
+# Paddle runs on one thread whatever the environment says, unless it is told.
+THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
+paddle.base.core.set_num_threads(THREADS)
+
+
+def _backend(name: str, library: str, run: Function, **settings: Any) -> Backend:
+    backend = Backend(name, **settings)
+    for op, operator in catalogue().items():
+        forward = (operator.forward or operator).name
+        if (function := KERNELS.get(forward)) is None:
+            continue
+        kernel = REGISTERED_AS.get(forward, forward)
+        if library == "ONEDNN" and operator.forward:
+            kernel += "_grad"  # or the gradient would come from the plain CPU kernel
+        registered = registered_dtypes(kernel, library)
+        if dtypes := [dtype for dtype in operator.dtypes if dtype in registered]:
+            adapter = partial(gradient, run) if operator.forward else run
+            backend.kernel(op, dtypes=dtypes)(partial(adapter, function))
+    return backend
+
+
+def _onednn_environment() -> dict[str, object]:
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "not set")
+    return {"threads": THREADS, "ONEDNN_MAX_CPU_ISA": limit}
+
+
+eager = _backend("paddle", "CPU", eagerly, arrays="paddle", environment=lambda: {"threads": THREADS})
+onednn = _backend(
+    "paddle-onednn",
+    "ONEDNN",
+    as_onednn_graph,
+    arrays="paddle",
+    layouts=["contiguous", "misaligned"],
+    reason="A static graph is fed dense tensors.",
+    environment=_onednn_environment,
+)
+cuda = _backend("paddle-cuda", "GPU", eagerly, arrays="paddle:cuda")
