@@ -6,7 +6,7 @@ import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real, rule_for
-from opconform.reference.steps import correctly_rounded, lift, operand, rounded
+from opconform.reference.steps import correctly_rounded, lift, operand, overflowing, rounded
 from opconform.spec.dtypes import Array
 from opconform.spec.operator import Accuracy
 from opconform.spec.tolerances import FEWEST_SAMPLES, Primitive
@@ -79,6 +79,9 @@ def multiply(a: Real, b: Real) -> Bounded:
     if not np.isfinite(value).all():
         undecided = (np.isinf(a.value) & b.may_be_zero) | (np.isinf(b.value) & a.may_be_zero)
         carried = np.where(undecided, np.inf, carried)
+    for factor in (a, b):
+        if (infinite := overflowing(factor)) is not None:
+            carried = np.where(infinite, np.inf, carried)
     noise = None
     if ARITHMETIC.get().statistics:
         noise = np.square(a.value) * b.noise + np.square(b.value) * a.noise
@@ -106,6 +109,10 @@ def divide(a: Real, b: Real) -> Bounded:
             carried = np.where(settled, a.doubt + b.doubt, carried)
             undecided = b.may_be_zero | ((divisor == 0) & a.may_be_zero)
             carried = np.where(undecided, np.inf, carried)
+        if (infinite := overflowing(b)) is not None:
+            carried = carried + quotient * infinite  # the kernel gets zero
+        if (infinite := overflowing(a)) is not None:
+            carried = np.where(infinite, np.inf, carried)
         if rules.statistics:
             noise = (a.noise + np.square(value) * b.noise) / np.square(divisor)
         if rules.narrow:

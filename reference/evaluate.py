@@ -1,6 +1,7 @@
 """Runs an operator's reference on a case's inputs, and gives what a right kernel may return."""
 
 import importlib
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,18 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from opconform.reference import basic_rules, movement_rules, selection_rules, sum_rules
+from opconform import reference
 from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
 from opconform.reference.bounded import Bounded, Real
 from opconform.reference.idioms import Stored, unjudged
 from opconform.reference.laws import Law
 from opconform.reference.steps import exact, rounding_error
-from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, Array, DType, dtype_of
+from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, FLOAT64, Array, DType, dtype_of
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import widen
 
 # Importing these teaches bounded values their NumPy functions.
-RULE_MODULES = (basic_rules, movement_rules, selection_rules, sum_rules)
+for _module in pkgutil.iter_modules(reference.__path__):
+    if _module.name.endswith("_rules"):
+        importlib.import_module(f"{reference.__name__}.{_module.name}")
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,9 @@ class Truth:
 
 @cache
 def reference_of(operator: Operator) -> Callable[..., Any]:
-    """The function of the operator's name in its family's module."""
+    """The operator's own, or the function of its name in its family's module."""
+    if operator.reference is not None:
+        return operator.reference
     module = importlib.import_module(f"opconform.reference.operators.{operator.family}")
     name = operator.name
     return getattr(module, name, None) or getattr(module, f"{name}_")  # type: ignore[no-any-return]
@@ -103,6 +108,11 @@ def _as_result(result: Any, rules: Arithmetic) -> Result:
         return Expected(dtype, np.asarray(values).astype(dtype.numpy, copy=False))
     x = exact(values)
     radius = x.radius
+    if not dtype.is_float and radius is None:
+        return Expected(dtype, x.value.astype(dtype.numpy))
+    if values is not x and np.asarray(values).dtype == np.int64 and dtype is not FLOAT64:
+        radius = x.magnitude * rules.own_roundoff * (x.magnitude > 2**53)  # rounded once already
     if converted and dtype.is_float and dtype.size < FLOAT32.size:
-        radius = x.reach + rounding_error(x.value, FLOAT32)  # a conversion may go through float32
+        # A conversion may go through float32.
+        radius = (0 if radius is None else radius) + rounding_error(x.value, FLOAT32)
     return Expected(dtype, x.value, radius, x.variance, x.steady)

@@ -12,8 +12,9 @@ import numpy as np
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real
 from opconform.reference.selection_rules import verdicts
-from opconform.reference.steps import hull, lift
+from opconform.reference.steps import exact, hull, lift, narrowed, widened
 from opconform.spec.dtypes import Array, DType, Shape, dtype_of
+from opconform.spec.tolerances import Primitive
 
 
 @dataclass(frozen=True)
@@ -92,3 +93,73 @@ def channels_first(x: Real, data_format: str) -> Real:
 def in_format(x: Real, data_format: str) -> Real:
     """Undoes `channels_first`."""
     return x if data_format == "NCHW" else np.moveaxis(x, 1, -1)
+
+
+def real(x: Real) -> Real:
+    """Integers or constants as the reals that a kernel computes with."""
+    return exact(x) if ARITHMETIC.get(None) else np.asarray(x, np.float64)
+
+
+def centre(x: Real, middle: Real) -> Real:
+    """`x - middle`, where `middle` is a mean or a maximum of `x`.
+
+    Kernels fold it into a scale and a shift, or update it as they go. Either rounds at the size
+    of `middle`, however close `x` is to it.
+    """
+    difference = x - middle
+    if not isinstance(difference, Bounded):
+        return difference
+    moved = widened(difference, 4 * ARITHMETIC.get().step_roundoff * lift(middle).magnitude)
+    return moved.but(terms=1, mass=None)
+
+
+def narrow(x: Real) -> Real:
+    """Marks a step that even a strict kernel may round to the storage dtype."""
+    if not isinstance(x, Bounded) or ARITHMETIC.get().storage.size >= 4:
+        return x
+    return narrowed(x, ARITHMETIC.get().storage)
+
+
+def loosely(x: Real, primitive: Primitive = Primitive.ELEMENTARY) -> Real:
+    """`x` with one more step's allowance, for a value that has several common formulas."""
+    if not isinstance(x, Bounded):
+        return x
+    rules = ARITHMETIC.get()
+    narrow_step = rules.storage.unit_roundoff if rules.narrow else 0
+    return widened(x, (2 * primitive.value * rules.roundoff + narrow_step) * x.magnitude)
+
+
+def decaying(x: Real, scale: Real = 1.0) -> Real:
+    """An activation that is `scale` times a factor which decays to zero.
+
+    That factor is zero once the exp in it overflows. A relaxed kernel may also get it as a
+    difference from 1, with the absolute error of that.
+    """
+    if not isinstance(x, Bounded):
+        return x
+    rules = ARITHMETIC.get()
+    floor = rules.compute.smallest_normal + 2 * rules.step_roundoff * rules.precision.relaxed
+    return widened(x, floor * lift(scale).magnitude)
+
+
+def finite(*tensors: Real) -> tuple[Real, ...]:
+    """The tensors with their infinities unjudged.
+
+    Over several steps, the order of evaluation decides whether an infinity becomes NaN.
+    """
+    return tuple(x if x is None else unjudged(x, where=np.isinf(centres(x))) for x in tensors)
+
+
+def out_of_range(x: Real) -> Array:
+    """Where an intermediate would overflow or underflow."""
+    if not isinstance(x, Bounded):
+        return np.zeros(np.shape(x), bool)
+    rules = ARITHMETIC.get()
+    held_in = rules.storage if rules.narrow else rules.compute
+    size = np.abs(x.value)
+    return np.asarray((size > held_in.highest) | (size < held_in.smallest_normal))
+
+
+def shifted(x: Real, offset: Any) -> Real:
+    """`x + offset` in integer arithmetic, which rounds nothing."""
+    return x.but(value=x.value + offset) if isinstance(x, Bounded) else x + offset

@@ -34,6 +34,12 @@ def lift(x: Real) -> Bounded:
     return Bounded(constant.value, error, steady=rules.narrow) if error.any() else constant
 
 
+def overflowing(x: Bounded) -> Array | None:
+    """Where a step's result is finite in truth, but too large for a kernel to hold."""
+    highest = ARITHMETIC.get().compute.highest
+    return x.magnitude > highest if x.computed and x.magnitude.max(initial=0) > highest else None
+
+
 def operand(x: Real) -> Bounded:
     """`x` as the next step sees it.
 
@@ -67,6 +73,7 @@ def rounded(
     *operands: Bounded,
     carried: Any = None,
     noise: Any = None,
+    underflows: bool = True,
 ) -> Bounded:
     """The result of a step: the error carried in from its operands, plus its own allowance."""
     rules = ARITHMETIC.get()
@@ -75,7 +82,7 @@ def rounded(
         # Room for one more narrow intermediate, such as the reciprocal in a division.
         relative += rules.storage.unit_roundoff
     result = Bounded(value, computed=True, steady=any(x.steady for x in operands))
-    own = result.magnitude * relative + primitive.value * rules.underflow
+    own = result.magnitude * relative + primitive.value * rules.underflow * underflows
     result.radius = np.asarray(own if carried is None else own + carried * (1 + relative))
     if rules.statistics:
         inherited = np.square(0.0 if carried is None else carried) if noise is None else noise
@@ -133,3 +140,9 @@ def deviation(value: Array, *extremes: Array) -> Array:
         agree = [(x == value) | (np.isnan(x) & np.isnan(value)) for x in extremes]
         worst = np.where(np.logical_and.reduce(agree), 0, worst)
     return np.asarray(worst)
+
+
+def widened(x: Bounded, more: Any) -> Bounded:
+    """`x` with room for one more error, of at most `more`."""
+    variance = x.noise + np.square(more) / 3 if ARITHMETIC.get().statistics else None
+    return x.but(radius=x.reach + more, variance=variance)

@@ -24,7 +24,8 @@ class Values:
     low: float = -inf
     high: float = inf
     binding: bool = False
-    nonzero: bool = False  # in ordinary cases
+    nonzero: bool = False  # in ordinary cases, and always for integers
+    nan: bool = True  # whether extreme cases may have one
     kinks: tuple[float, ...] = ()  # where the function, or the usual kernel, changes branch
     # For long reductions that are not plain sums: the reduced axes, and the value that has no
     # effect on the result. Cases then leave only a comb of elements live.

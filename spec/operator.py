@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from opconform.spec.choices import Choice, Infeasible, Option
 from opconform.spec.domain import Call, Picker, Tensor
-from opconform.spec.dtypes import FLOATS, DType
+from opconform.spec.dtypes import EVERY_FLOAT, FLOATS, DType
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
 Domain: TypeAlias = Callable[[Picker], Call]
@@ -42,6 +42,8 @@ class Operator:
     sums: bool = False  # a sum of products of the inputs, so exact on small integers
     known_as: Mapping[str, str] = field(default_factory=dict)
     forward: "Operator | None" = None  # set on a gradient
+    constants: tuple[str, ...] = ()  # float tensors for which its gradient returns None
+    reference: Callable[..., Any] | None = None  # of an operator from outside the catalogue
 
     @cached_property
     def _simplest_call(self) -> Call:
@@ -106,6 +108,7 @@ def define(
     sums: bool = False,
     gradient: bool = False,
     gradient_sums: bool = False,
+    constants: tuple[str, ...] = (),
     known_as: str = "",
 ) -> None:
     """Adds an operator to the catalogue, and its gradient if it has one.
@@ -116,7 +119,9 @@ def define(
     family = family or domain.__module__.rpartition(".")[2]
     names = dict(zip(("PyTorch", "Paddle", "ONNX"), known_as.split(), strict=bool(known_as)))
     names = {library: theirs for library, theirs in names.items() if theirs != "-"}
-    operator = Operator(name, family, domain, meaning, accuracy, dtypes, edges, sums, names)
+    operator = Operator(
+        name, family, domain, meaning, accuracy, dtypes, edges, sums, names, constants=constants
+    )
     DECLARED[name] = operator
     if gradient:
         DECLARED[f"{name}_grad"] = _gradient_of(operator, sums or gradient_sums)
@@ -140,6 +145,7 @@ def _gradient_of(forward: Operator, sums: bool) -> Operator:
         dy = Tensor("dy", call.result, pick.dtype, channel_axis=-1 if channels_last else 1)
         return Call(dy, *call.tensors, **call.attributes).returning(call.result, work=2 * call.work)
 
+    differentiated = EVERY_FLOAT if forward.family in ("unary", "activations") else FLOATS
     moves_data = forward.accuracy is Accuracy.EXACT and not sums
     return replace(
         forward,
@@ -148,7 +154,7 @@ def _gradient_of(forward: Operator, sums: bool) -> Operator:
         meaning=f"The gradient of sum(dy * {forward.name}(...)): a tuple with an entry for each "
         "tensor, None for an absent or non-float one.",
         accuracy=Accuracy.SELECTED if moves_data else Accuracy.MODERATE_RANGE,
-        dtypes=tuple(dtype for dtype in forward.dtypes if dtype.is_float),
+        dtypes=tuple(dtype for dtype in forward.dtypes if dtype in differentiated),
         sums=sums,
         known_as={},
         forward=forward,

@@ -60,6 +60,8 @@ def add_portable_kernels(backend: Backend, xp: Namespace, *, but: Container[str]
 
 def sum_to(gradient: Tensor, shape: tuple[int, ...]) -> Tensor:
     """Adds up the copies that broadcasting made of a tensor of `shape`."""
+    if gradient.shape == shape:
+        return gradient
     extra = gradient.ndim - len(shape)
     ones = [extra + axis for axis, size in enumerate(shape) if size == 1]
     return gradient.sum(axis=(*range(extra), *ones)).reshape(shape)

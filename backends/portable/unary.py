@@ -1,1 +1,48 @@
 """Elementwise functions of one tensor."""
+
+from math import log, pi
+
+from opconform.backends.portable.elementwise import elementwise, named, special
+
+_TWO_OVER_ROOT_PI = 2 / pi**0.5
+
+for _name in ("sign", "floor", "ceil", "trunc", "isnan", "isinf", "isfinite"):
+    elementwise(_name, named(_name))
+elementwise("round", named("rint"))
+elementwise("abs", named("abs"), named("sign"))
+elementwise("negative", named("negative"), lambda xp, x: -1)
+elementwise("square", named("square"), lambda xp, x: x + x)
+elementwise("reciprocal", named("reciprocal"), lambda xp, x: -1 / x / x)
+elementwise("sqrt", named("sqrt"), lambda xp, x: 1 / (2 * xp.sqrt(x)))
+elementwise("rsqrt", lambda xp, x: 1 / xp.sqrt(x), lambda xp, x: -0.5 / (x * xp.sqrt(x)))
+elementwise("exp", named("exp"), named("exp"))
+elementwise("exp2", named("exp2"), lambda xp, x: log(2) * xp.exp2(x))
+elementwise("expm1", named("expm1"), named("exp"))
+elementwise("log", named("log"), named("reciprocal"))
+elementwise("log2", named("log2"), lambda xp, x: 1 / log(2) / x)
+elementwise("log10", named("log10"), lambda xp, x: 1 / log(10) / x)
+elementwise("log1p", named("log1p"), lambda xp, x: 1 / (x + 1))
+elementwise("sin", named("sin"), named("cos"))
+elementwise("cos", named("cos"), lambda xp, x: -xp.sin(x))
+elementwise("tan", named("tan"), lambda xp, x: 1 / xp.square(xp.cos(x)))
+elementwise("asin", named("arcsin"), lambda xp, x: 1 / xp.sqrt((1 - x) * (1 + x)))
+elementwise("acos", named("arccos"), lambda xp, x: -1 / xp.sqrt((1 - x) * (1 + x)))
+elementwise("atan", named("arctan"), lambda xp, x: 1 / (x * x + 1))
+elementwise("sinh", named("sinh"), named("cosh"))
+elementwise("cosh", named("cosh"), named("sinh"))
+elementwise("tanh", named("tanh"), lambda xp, x: 1 / xp.square(xp.cosh(x)))
+elementwise("asinh", named("arcsinh"), lambda xp, x: 1 / xp.hypot(x, 1))
+elementwise("acosh", named("arccosh"), lambda xp, x: 1 / xp.sqrt((x - 1) * (x + 1)))
+elementwise("atanh", named("arctanh"), lambda xp, x: 1 / ((1 - x) * (1 + x)))
+elementwise(
+    "erf", lambda xp, x: special(xp).erf(x), lambda xp, x: _TWO_OVER_ROOT_PI * xp.exp(-x * x)
+)
+elementwise(
+    "erfc", lambda xp, x: special(xp).erfc(x), lambda xp, x: -_TWO_OVER_ROOT_PI * xp.exp(-x * x)
+)
+elementwise(
+    "erfinv",
+    lambda xp, x: special(xp).erfinv(x),
+    lambda xp, x: xp.exp(xp.square(special(xp).erfinv(x))) / _TWO_OVER_ROOT_PI,
+)
+elementwise("lgamma", lambda xp, x: special(xp).gammaln(x), lambda xp, x: special(xp).digamma(x))

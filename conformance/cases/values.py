@@ -117,7 +117,8 @@ def _ties(r: Recipe) -> Array:
 def _wide(r: Recipe) -> Array:
     if not r.singled_out and r.pick(0, 1):
         return r.normal()
-    return r.binades(np.log2(r.smallest), np.log2(r.largest))
+    reach = r.pick(160, 1100)  # float64 also gets its share of the narrower types' binades
+    return r.binades(max(np.log2(r.smallest), -reach), min(np.log2(r.largest), reach))
 
 
 def _huge(r: Recipe) -> Array:
@@ -219,7 +220,7 @@ def _floats(r: Recipe) -> Array:
         values = _balanced(r).ravel()
     elif r.kind == "every" and (r.singled_out or r.pick(0, 1)) and r.dtype.size <= 2:
         stored = _every_value(r)[: r.tensor.size]
-        if not r.moderate and not allowed.binding:
+        if not r.moderate and not allowed.binding and allowed.nan:
             return _repeated(stored, r.tensor)
         values = stored.astype(np.float64)
     else:
@@ -231,6 +232,8 @@ def _floats(r: Recipe) -> Array:
     unconfined = r.kind in ("wide", "huge", "tiny", "specials", "every") and not allowed.binding
     if not unconfined and (allowed.low > -inf or allowed.high < inf):
         values = _confined(values, allowed)
+    if not allowed.nan:
+        values = np.where(np.isnan(values), min(max(1.0, allowed.low), allowed.high), values)
     if allowed.nonzero and not extreme:
         values = np.where(values == 0, 1.0, values)
     filled = _repeated(_as_stored(values, r.dtype), r.tensor)
@@ -246,6 +249,8 @@ def _plant_one(r: Recipe, values: Array) -> None:
     flat, allowed = values.reshape(-1), r.tensor.values
     at = int(r.pick(0, flat.size - 1, *r.rng.integers(flat.size, size=2)))
     if r.kind == "nan":
+        if not allowed.nan:
+            return
         # Rounding the payload of all ones as if it were a number carries out of the NaNs.
         flat[at] = np.copysign(np.nan, r.pick(1, -1))
         if r.dtype in (FLOAT32, FLOAT64) and r.pick(0, 1):

@@ -1,9 +1,184 @@
 """Activation functions."""
 
+from math import pi
+
 import numpy as np
 
 from opconform.reference.bounded import Real
-from opconform.reference.idioms import either, masked, non_finite, sum_to_shape, unjudged
+from opconform.reference.gradients import gated, piecewise, smooth
+from opconform.reference.idioms import (
+    centres,
+    decaying,
+    finite,
+    loosely,
+    masked,
+    non_finite,
+    regrouped,
+    sum_to_shape,
+    unjudged,
+)
+from opconform.reference.special import erf
+from opconform.spec.tolerances import Primitive
+
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+# Past this, every form of gelu is x or 0 in float64, and x^3 is still finite in float16.
+GELU_SATURATION = 30
+
+
+def _falloff(x: Real) -> Real:
+    """exp(-|x|), which kernels often compute as exp2 of a rounded product."""
+    return np.exp(loosely(-np.abs(x), Primitive.ARITHMETIC))
+
+
+def _except_at_minus_infinity(y: Real, x: Real) -> Real:
+    return unjudged(y, where=centres(x) == -np.inf)
+
+
+def relu(x: Real) -> Real:
+    return np.maximum(x, 0)
+
+
+def relu6(x: Real) -> Real:
+    return np.clip(x, 0, 6)
+
+
+def clip(x: Real, *, min: float | None, max: float | None) -> Real:
+    return np.clip(x, min, max)
+
+
+def sigmoid(x: Real) -> Real:
+    small = _falloff(x)
+    return decaying(np.where(x >= 0, 1, small) / (1 + small))
+
+
+def softplus(x: Real) -> Real:
+    return decaying(np.maximum(x, 0) + np.log1p(_falloff(x)))
+
+
+def log_sigmoid(x: Real) -> Real:
+    return -softplus(-x)
+
+
+def silu(x: Real) -> Real:
+    return _except_at_minus_infinity(x * sigmoid(x), x)
+
+
+def mish(x: Real) -> Real:
+    return _except_at_minus_infinity(x * np.tanh(softplus(x)), x)
+
+
+def softsign(x: Real) -> Real:
+    return unjudged(x / (1 + np.abs(x)), where=np.isinf(centres(x)))
+
+
+def hardsigmoid(x: Real) -> Real:
+    return regrouped(np.clip(x + 3, 0, 6) / 6, lambda: np.clip(x / 6 + 0.5, 0, 1))
+
+
+def hardswish(x: Real) -> Real:
+    return _except_at_minus_infinity(x * hardsigmoid(x), x)
+
+
+def leaky_relu(x: Real, *, slope: float) -> Real:
+    return np.where(x > 0, x, slope * x)
+
+
+def elu(x: Real, *, alpha: float) -> Real:
+    return np.where(x > 0, x, decaying(alpha * np.expm1(np.minimum(x, 0)), alpha))
+
+
+def selu(x: Real) -> Real:
+    return SELU_SCALE * elu(x, alpha=SELU_ALPHA)
+
+
+def _gelu_tanh(x: Real) -> Real:
+    return np.tanh((2 / pi) ** 0.5 * (x + 0.044715 * (x * x * x)))
+
+
+def _gelu_gate(x: Real, approximate: bool) -> Real:
+    x = np.clip(x, -GELU_SATURATION, GELU_SATURATION)
+    return 0.5 * (1 + (_gelu_tanh(x) if approximate else erf(x * 0.5**0.5)))
+
+
+def gelu(x: Real, *, approximate: bool) -> Real:
+    y = np.maximum(x, -GELU_SATURATION) * _gelu_gate(x, approximate)
+    return _except_at_minus_infinity(y, x)
+
+
+def swiglu(gate: Real, up: Real) -> Real:
+    gate, up = finite(gate, up)
+    return regrouped(silu(gate) * up, lambda: gate * up * sigmoid(gate))
+
+
+def relu_grad(dy: Real, x: Real) -> Real:
+    return (gated(dy, x, 0),)
+
+
+def relu6_grad(dy: Real, x: Real) -> Real:
+    return (gated(dy, x, 0, 6),)
+
+
+def clip_grad(dy: Real, x: Real, *, min: float | None, max: float | None) -> Real:
+    return (gated(dy, x, min, max),)
+
+
+def hardsigmoid_grad(dy: Real, x: Real) -> Real:
+    return (gated(dy / 6, x, -3, 3),)
+
+
+def hardswish_grad(dy: Real, x: Real) -> Real:
+    dy, x = finite(dy, x)
+    between = dy * loosely(np.clip(x, -3, 3) / 3 + 0.5)
+    return (piecewise(x, piecewise(x, 0 * dy, -3, between), 3, dy),)
+
+
+def leaky_relu_grad(dy: Real, x: Real, *, slope: float) -> Real:
+    return (piecewise(x, slope * dy, 0, dy),)
+
+
+def elu_grad(dy: Real, x: Real, *, alpha: float) -> Real:
+    # From the result, as frameworks have it: alpha * exp(x) = y + alpha.
+    return (piecewise(x, dy * loosely(elu(np.minimum(x, 0), alpha=alpha) + alpha), 0, dy),)
+
+
+def selu_grad(dy: Real, x: Real) -> Real:
+    return (SELU_SCALE * elu_grad(dy, x, alpha=SELU_ALPHA)[0],)
+
+
+def _silu_slope(x: Real) -> Real:
+    gate = sigmoid(x)
+    return gate * (1 + x * (1 - gate))
+
+
+def _mish_slope(x: Real) -> Real:
+    gate = np.tanh(softplus(x))
+    return gate + x * sigmoid(x) * (1 - gate * gate)
+
+
+def _gelu_slope(x: Real, y: Real, *, approximate: bool) -> Real:
+    x = np.clip(x, -GELU_SATURATION, GELU_SATURATION)
+    if approximate:
+        inner_slope = (2 / pi) ** 0.5 * (1 + 3 * 0.044715 * (x * x))
+        density = 0.5 * (1 - np.square(_gelu_tanh(x))) * inner_slope
+    else:
+        density = np.exp(-0.5 * (x * x)) * (2 * pi) ** -0.5
+    return _gelu_gate(x, approximate) + x * density
+
+
+sigmoid_grad = smooth(sigmoid, lambda x, y: y * (1 - y))
+softplus_grad = smooth(softplus, lambda x, y: sigmoid(x))
+log_sigmoid_grad = smooth(log_sigmoid, lambda x, y: sigmoid(-x))
+silu_grad = smooth(silu, lambda x, y: _silu_slope(x))
+mish_grad = smooth(mish, lambda x, y: _mish_slope(x))
+gelu_grad = smooth(gelu, _gelu_slope)
+# By the quotient rule, as automatic differentiation of x / (1 + |x|) has it.
+softsign_grad = smooth(softsign, lambda x, y: (1 - np.abs(y)) / (1 + np.abs(x)))
+
+
+def swiglu_grad(dy: Real, gate: Real, up: Real) -> Real:
+    dy, gate, up = finite(dy, gate, up)
+    slope = loosely(_silu_slope(gate))
+    return regrouped(dy * up * slope, lambda: dy * (up * slope)), dy * loosely(silu(gate))
 
 
 def _aligned_weight(x: Real, weight: Real, mode: str, data_format: str) -> Real:
@@ -20,7 +195,6 @@ def prelu(x: Real, weight: Real, *, mode: str, data_format: str) -> Real:
 
 def prelu_grad(dy: Real, x: Real, weight: Real, *, mode: str, data_format: str) -> Real:
     slope = _aligned_weight(x, weight, mode, data_format)
-    dx = either(np.where(x > 0, dy, slope * dy), dy, where=x == 0)
-    dx = unjudged(dx, where=np.isnan(x) | (non_finite(slope) & (x >= 0)))
+    dx = unjudged(piecewise(x, slope * dy, 0, dy), where=non_finite(slope) & (x >= 0))
     terms = unjudged(masked(dy * x, keep=x < 0), where=np.isnan(x))
     return dx, sum_to_shape(terms, slope.shape).reshape(weight.shape)

@@ -1,7 +1,38 @@
 """Elementwise operators of two tensors."""
 
+import numpy as np
+
 from opconform.reference.bounded import Real
-from opconform.reference.idioms import non_finite, regrouped, sum_to_shape, unjudged
+from opconform.reference.gradients import gated, piecewise
+from opconform.reference.idioms import (
+    centres,
+    decaying,
+    finite,
+    loosely,
+    masked,
+    non_finite,
+    out_of_range,
+    regrouped,
+    sum_to_shape,
+    unjudged,
+)
+
+add, subtract, multiply, divide, pow_ = np.add, np.subtract, np.multiply, np.divide, np.power
+maximum, minimum, atan2, hypot = np.maximum, np.minimum, np.atan2, np.hypot
+equal, not_equal, less, less_equal = np.equal, np.not_equal, np.less, np.less_equal
+greater, greater_equal, logaddexp, where = np.greater, np.greater_equal, np.logaddexp, np.where
+
+
+def floor_divide(x: Real, y: Real) -> Real:
+    return unjudged(x // y, where=np.isinf(centres(x)))
+
+
+def remainder(x: Real, y: Real) -> Real:
+    return unjudged(x % y, where=np.isinf(centres(y)))
+
+
+def copysign(x: Real, y: Real) -> Real:
+    return unjudged(np.copysign(x, y), where=np.isnan(centres(y)))
 
 
 def _aligned(x: Real, y: Real, axis: int) -> Real:
@@ -25,3 +56,75 @@ def divide_grad(dy: Real, x: Real, y: Real) -> Real:
 def elementwise_div_grad(dy: Real, x: Real, y: Real, *, axis: int) -> Real:
     dx, dy_of_y = divide_grad(dy, x, _aligned(x, y, axis))
     return dx, dy_of_y.reshape(y.shape)
+
+
+def _gathered(x: Real, y: Real, x_terms: Real, y_terms: Real) -> Real:
+    return sum_to_shape(x_terms, x.shape), sum_to_shape(y_terms, y.shape)
+
+
+def _from_slopes(dy: Real, x: Real, y: Real, x_slope: Real, y_slope: Real) -> Real:
+    """For curved functions, whose gradients are judged only where everything is finite."""
+    unusual = non_finite(x) | non_finite(y) | np.isinf(centres(dy))
+    terms = (unjudged(dy * loosely(s), where=unusual | non_finite(s)) for s in (x_slope, y_slope))
+    return _gathered(x, y, *terms)
+
+
+def add_grad(dy: Real, x: Real, y: Real) -> Real:
+    return _gathered(x, y, dy, dy)
+
+
+def subtract_grad(dy: Real, x: Real, y: Real) -> Real:
+    return _gathered(x, y, dy, -dy)
+
+
+def multiply_grad(dy: Real, x: Real, y: Real) -> Real:
+    return _gathered(x, y, dy * y, dy * x)
+
+
+def remainder_grad(dy: Real, x: Real, y: Real) -> Real:
+    quotient = x // y
+    return _gathered(x, y, dy, unjudged(-dy * quotient, where=non_finite(quotient) | non_finite(y)))
+
+
+def pow_grad(dy: Real, x: Real, y: Real) -> Real:
+    result = np.power(x, y)
+    # Some kernels have y * result / x, and frameworks each choose their own values at x = 0.
+    x_slope = unjudged(y * np.power(x, y - 1), where=out_of_range(result) | (x == 0))
+    return _from_slopes(dy, x, y, x_slope, result * np.log(x))
+
+
+def maximum_grad(dy: Real, x: Real, y: Real) -> Real:
+    x_wide, y_wide = np.broadcast_to(x, dy.shape), np.broadcast_to(y, dy.shape)
+    unordered = np.isnan(centres(x)) | np.isnan(centres(y))
+    terms = (unjudged(gated(dy, a, b), where=unordered) for a, b in ((x_wide, y), (y_wide, x)))
+    return _gathered(x, y, *terms)
+
+
+def minimum_grad(dy: Real, x: Real, y: Real) -> Real:
+    return maximum_grad(dy, -x, -y)
+
+
+def atan2_grad(dy: Real, x: Real, y: Real) -> Real:
+    squared = x * x + y * y
+    x_slope = regrouped(y / squared, lambda: y * (1 / squared))
+    return _from_slopes(dy, x, y, x_slope, regrouped(-x / squared, lambda: -x * (1 / squared)))
+
+
+def hypot_grad(dy: Real, x: Real, y: Real) -> Real:
+    result = np.hypot(x, y)
+    return _from_slopes(dy, x, y, x / result, y / result)
+
+
+def logaddexp_grad(dy: Real, x: Real, y: Real) -> Real:
+    result = np.logaddexp(x, y)
+    return _from_slopes(dy, x, y, *(decaying(np.exp(each - result)) for each in (x, y)))
+
+
+def copysign_grad(dy: Real, x: Real, y: Real) -> Real:
+    (signed,) = finite(dy * np.copysign(1, y))
+    terms = unjudged(piecewise(x, -signed, 0, signed), where=non_finite(x) | np.isnan(centres(y)))
+    return sum_to_shape(terms, x.shape), np.zeros(y.shape)
+
+
+def where_grad(dy: Real, condition: Real, x: Real, y: Real) -> Real:
+    return None, *_gathered(x, y, masked(dy, keep=condition), masked(dy, keep=~condition))

@@ -1,1 +1,205 @@
 """Reductions, scans and sorting along axes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from opconform.reference.bounded import Bounded, Real
+from opconform.reference.idioms import (
+    centre,
+    centres,
+    either,
+    finite,
+    loosely,
+    masked,
+    non_finite,
+    real,
+    regrouped,
+    stored,
+    unjudged,
+)
+from opconform.reference.reduction_rules import reduced_last
+from opconform.reference.sum_rules import reduced_count
+from opconform.spec.dtypes import Array
+
+mean, max_, min_, argmax, argmin, sort = np.mean, np.max, np.min, np.argmax, np.argmin, np.sort
+
+
+def _keeping_dtype(function: Any) -> Any:
+    """NumPy would widen an integer result."""
+
+    def reduce(x: Real, **attributes: Any) -> Real:
+        result = function(x, **attributes)
+        return result if x.dtype.kind == "f" else np.asarray(result).astype(x.dtype)
+
+    return reduce
+
+
+sum_, prod, cumsum, cumprod = map(_keeping_dtype, (np.sum, np.prod, np.cumsum, np.cumprod))
+
+
+def var(x: Real, **attributes: Any) -> Real:
+    return np.var(*finite(x), **attributes)
+
+
+def std(x: Real, **attributes: Any) -> Real:
+    return np.sqrt(var(x, **attributes))
+
+
+def below_peak(x: Real, axis: Any) -> tuple[Real, Real]:
+    """`x` less its maximum, which is never above zero, and that maximum."""
+    peak = np.max(x, axis, keepdims=True)
+    return np.minimum(unjudged(centre(x, peak), where=np.isinf(centres(peak))), 0), peak
+
+
+def logsumexp(x: Real, *, axis: Any, keepdims: bool) -> Real:
+    lowered, peak = below_peak(x, axis)
+    result = peak + np.log(np.sum(np.exp(lowered), axis, keepdims=True))
+    result = np.where(np.isinf(centres(peak)), peak, result)
+    return result if keepdims else np.squeeze(result, axis)
+
+
+def softmax(x: Real, *, axis: Any) -> Real:
+    weights = np.exp(below_peak(x, axis)[0])
+    return weights / np.sum(weights, axis, keepdims=True)
+
+
+def log_softmax(x: Real, *, axis: int) -> Real:
+    lowered = below_peak(x, axis)[0]
+    return lowered - np.log(np.sum(np.exp(lowered), axis, keepdims=True))
+
+
+def _ranking(x: Real, axis: int) -> tuple[Array, Array]:
+    """The indices in ascending order of value, and which places in that order are tied."""
+    values = centres(x)
+    order = np.argsort(values, axis, kind="stable")
+    ordered = np.moveaxis(np.take_along_axis(values, order, axis), axis, -1)
+    before, after = ordered[..., :-1], ordered[..., 1:]
+    equal = (before == after) | (before != before)  # NaNs sort last, and tie with each other
+    tied = np.zeros(ordered.shape, bool)
+    tied[..., 1:] = equal
+    tied[..., :-1] |= equal
+    if isinstance(x, Bounded) and x.radius is not None:  # flushed subnormals may change places
+        tied |= np.moveaxis(np.any(x.radius != 0, axis, keepdims=True), axis, -1)
+    return order, np.moveaxis(tied, -1, axis)
+
+
+def _top(k: int, length: int) -> Array:
+    return np.arange(length - 1, length - 1 - k, -1)
+
+
+def topk(x: Real, *, k: int, axis: int) -> Real:
+    order, tied = _ranking(x, axis)
+    top = _top(k, x.shape[axis])
+    indices = unjudged(real(order.take(top, axis)), where=tied.take(top, axis))
+    return np.take(np.sort(x, axis), top, axis), stored(indices, np.int64)
+
+
+def _spread_back(dy: Real, x: Real, axis: Any) -> Real:
+    """`dy` with the reduced axes restored, in the shape of `x`."""
+    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
+    kept = [1 if index in axes else size for index, size in enumerate(x.shape)]
+    return np.broadcast_to(dy.reshape(kept), x.shape)
+
+
+def _any_along(mask: Array, axis: Any) -> Array:
+    return np.asarray(np.any(mask, axis, keepdims=True))
+
+
+def sum_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
+    return (_spread_back(dy, x, axis),)
+
+
+def mean_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
+    return (_spread_back(dy / reduced_count(x, axis), x, axis),)
+
+
+def _exclusive_products(x: Real) -> Real:
+    """The product of all that comes before each element, along the last axis."""
+    return np.cumprod(np.concatenate([np.ones((*x.shape[:-1], 1)), x], -1), -1)[..., :-1]
+
+
+def prod_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
+    rows = reduced_last(x, axis)
+    others = _exclusive_products(rows) * _exclusive_products(rows[..., ::-1])[..., ::-1]
+    # Kernels also divide the whole product by each factor, if none is zero.
+    whole = np.prod(rows, -1, keepdims=True)
+    divided = ~_any_along(centres(rows) == 0, -1)
+    others = unjudged(
+        either(others, whole / rows, where=divided), where=_any_along(non_finite(rows), -1)
+    )
+    places = np.argsort(reduced_last(np.arange(x.size).reshape(x.shape), axis), axis=None)
+    return (_spread_back(*finite(dy), x, axis) * others.reshape(-1)[places].reshape(x.shape),)
+
+
+def max_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
+    spread, peak = _spread_back(dy, x, axis), np.max(x, axis, keepdims=True)
+    at_peak = centres(x) == centres(peak)
+    tied = at_peak & (np.sum(at_peak, axis, keepdims=True) > 1)
+    dx = either(masked(spread, keep=x == peak), real(0), where=tied)
+    return (unjudged(dx, where=np.isnan(centres(peak))),)
+
+
+def min_grad(dy: Real, x: Real, **attributes: Any) -> Real:
+    return max_grad(dy, -x, **attributes)
+
+
+def logsumexp_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
+    total = logsumexp(x, axis=axis, keepdims=True)
+    weights = unjudged(np.exp(centre(x, total)), where=np.isinf(centres(total)))
+    return (_spread_back(*finite(dy), x, axis) * loosely(weights),)
+
+
+def var_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool, correction: float) -> Real:
+    dy, x = finite(dy, x)
+    factor = _spread_back(dy * (2 / (reduced_count(x, axis) - correction)), x, axis)
+    return (loosely(factor * centre(x, np.mean(x, axis, keepdims=True))),)
+
+
+def std_grad(dy: Real, x: Real, **attributes: Any) -> Real:
+    spread = std(x, **attributes)
+    return var_grad(unjudged(dy / (2 * spread), where=spread == 0), x, **attributes)
+
+
+def _sums_from_the_end(x: Real, axis: int) -> Real:
+    return np.flip(np.cumsum(np.flip(x, axis), axis), axis)
+
+
+def cumsum_grad(dy: Real, x: Real, *, axis: int) -> Real:
+    return (_sums_from_the_end(dy, axis),)
+
+
+def cumprod_grad(dy: Real, x: Real, *, axis: int) -> Real:
+    zeros_so_far = np.cumsum(centres(x) == 0, axis)
+    first_zero = (centres(x) == 0) & (zeros_so_far == 1)
+    before = _sums_from_the_end(dy * np.cumprod(x, axis), axis) / np.where(zeros_so_far, 1, x)
+    at_zero = _sums_from_the_end(dy * np.cumprod(np.where(first_zero, 1, x), axis), axis)
+    # After the first zero every term holds that zero, so `before` is right there too.
+    dx = np.where(first_zero, at_zero, loosely(before))
+    return (unjudged(dx, where=_any_along(non_finite(x) | non_finite(dy), axis)),)
+
+
+def softmax_grad(dy: Real, x: Real, *, axis: int) -> Real:
+    (dy,), y = finite(dy), softmax(x, axis=axis)
+    mean_dy = np.sum(dy * y, axis, keepdims=True)
+    return (regrouped(y * (dy - mean_dy), lambda: y * dy - y * mean_dy),)
+
+
+def log_softmax_grad(dy: Real, x: Real, *, axis: int) -> Real:
+    (dy,) = finite(dy)
+    return (dy - np.exp(log_softmax(x, axis=axis)) * np.sum(dy, axis, keepdims=True),)
+
+
+def sort_grad(dy: Real, x: Real, *, axis: int) -> Real:
+    order, tied = _ranking(x, axis)
+    return (np.take_along_axis(unjudged(dy, where=tied), np.argsort(order, axis), axis),)
+
+
+def topk_grad(dy: Real, x: Real, *, k: int, axis: int) -> Real:
+    widths = [(0, 0)] * x.ndim
+    widths[axis] = (x.shape[axis] - k, 0)
+    (dx,) = sort_grad(np.pad(np.flip(dy, axis), widths), x, axis=axis)
+    # Ties below the k-th value get nothing, however they are ordered.
+    last = np.take(np.sort(x, axis), [x.shape[axis] - k], axis)
+    return (np.where(x < last, 0, dx),)

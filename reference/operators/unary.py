@@ -1,1 +1,70 @@
 """Elementwise functions of one tensor."""
+
+from math import log as ln
+from math import pi
+
+import numpy as np
+
+from opconform.reference import special
+from opconform.reference.bounded import Real
+from opconform.reference.gradients import piecewise, smooth
+from opconform.reference.idioms import centres, regrouped, unjudged
+
+abs_, negative, sign, square, reciprocal = np.abs, np.negative, np.sign, np.square, np.reciprocal
+floor, ceil, trunc, round_ = np.floor, np.ceil, np.trunc, np.rint
+sqrt, exp, exp2, expm1 = np.sqrt, np.exp, np.exp2, np.expm1
+log, log2, log10, log1p = np.log, np.log2, np.log10, np.log1p
+sin, cos, tan, asin, acos, atan = np.sin, np.cos, np.tan, np.asin, np.acos, np.atan
+sinh, cosh, tanh, asinh, acosh, atanh = np.sinh, np.cosh, np.tanh, np.asinh, np.acosh, np.atanh
+erf, erfc, erfinv = special.erf, special.erfc, special.erfinv
+isnan, isinf, isfinite = np.isnan, np.isinf, np.isfinite
+
+
+def rsqrt(x: Real) -> Real:
+    return 1 / np.sqrt(x)
+
+
+def lgamma(x: Real) -> Real:
+    # C gives +inf at -inf, and SciPy gives -inf.
+    return unjudged(special.lgamma(x), where=centres(x) == -np.inf)
+
+
+def abs_grad(dy: Real, x: Real) -> Real:
+    return (piecewise(x, -dy, 0, dy),)
+
+
+def negative_grad(dy: Real, x: Real) -> Real:
+    return (-dy,)
+
+
+def _bell(x: Real) -> Real:
+    return 2 / pi**0.5 * np.exp(-np.square(x))
+
+
+square_grad = smooth(square, lambda x, y: 2 * x)
+reciprocal_grad = smooth(reciprocal, lambda x, y: regrouped(-y * y, lambda: -1 / (x * x)))
+sqrt_grad = smooth(sqrt, lambda x, y: 0.5 / y)
+rsqrt_grad = smooth(rsqrt, lambda x, y: -0.5 * (y * y * y))
+exp_grad = smooth(exp, lambda x, y: y)
+exp2_grad = smooth(exp2, lambda x, y: y * ln(2))
+expm1_grad = smooth(expm1, lambda x, y: y + 1)
+log_grad = smooth(log, lambda x, y: 1 / x)
+log2_grad = smooth(log2, lambda x, y: 1 / (x * ln(2)))
+log10_grad = smooth(log10, lambda x, y: 1 / (x * ln(10)))
+log1p_grad = smooth(log1p, lambda x, y: 1 / (1 + x))
+sin_grad = smooth(sin, lambda x, y: np.cos(x))
+cos_grad = smooth(cos, lambda x, y: -np.sin(x))
+tan_grad = smooth(tan, lambda x, y: 1 + y * y)
+asin_grad = smooth(asin, lambda x, y: rsqrt(1 - x * x))
+acos_grad = smooth(acos, lambda x, y: -rsqrt(1 - x * x))
+atan_grad = smooth(atan, lambda x, y: 1 / (1 + x * x))
+sinh_grad = smooth(sinh, lambda x, y: np.cosh(x))
+cosh_grad = smooth(cosh, lambda x, y: np.sinh(x))
+tanh_grad = smooth(tanh, lambda x, y: 1 - y * y)
+asinh_grad = smooth(asinh, lambda x, y: rsqrt(x * x + 1))
+acosh_grad = smooth(acosh, lambda x, y: rsqrt(x * x - 1))
+atanh_grad = smooth(atanh, lambda x, y: 1 / (1 - x * x))
+erf_grad = smooth(erf, lambda x, y: _bell(x))
+erfc_grad = smooth(erfc, lambda x, y: -_bell(x))
+erfinv_grad = smooth(erfinv, lambda x, y: pi**0.5 / 2 * np.exp(y * y))
+lgamma_grad = smooth(lgamma, lambda x, y: special.digamma(x))

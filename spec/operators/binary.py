@@ -1,8 +1,11 @@
 """Elementwise operators of two tensors."""
 
-from opconform.spec.domain import Call, Picker, Values
-from opconform.spec.dtypes import Shape
-from opconform.spec.operator import Accuracy, declare
+from typing import Any
+
+from opconform.spec.domain import ANY, Call, Picker, Values
+from opconform.spec.dtypes import BOOL, EVERY_DTYPE, EVERY_FLOAT, FLOATS, INTEGERS, NUMBERS, Shape
+from opconform.spec.operator import Accuracy, declare, define
+from opconform.spec.operators.unary import WRAPS
 
 NONZERO = Values(nonzero=True)
 
@@ -68,3 +71,117 @@ def elementwise_div(pick: Picker) -> Call:
         if pick.one_of("broadcast", "neither", "y") == "y":
             y = stretched(pick, "y", y)
     return Call(pick.tensor("x", x), pick.tensor("y", y, NONZERO), axis=axis).returning(result)
+
+
+def _binary(
+    name: str, meaning: str, known_as: str, accuracy: Accuracy, y: Values = ANY, **facts: Any
+) -> None:
+    def domain(pick: Picker) -> Call:
+        x_shape, y_shape = broadcast_pair(pick, pick.shape())
+        x = ANY
+        if name == "pow" and pick.one_of("base", "positive", "any") == "positive":
+            x = Values(low=0)
+        elif y.nonzero and pick.dtype.kind == "integer" and pick.dtype.lowest < 0:
+            x = Values(low=pick.dtype.lowest + 1)  # the lowest over -1 traps on most processors
+        call = Call(pick.tensor("x", x_shape, x), pick.tensor("y", y_shape, y))
+        return call.returning(broadcast_shape(x_shape, y_shape))
+
+    facts = {"dtypes": FLOATS, "gradient": True, "gradient_sums": True, **facts}
+    define(name, domain, f"{meaning} x and y broadcast.", accuracy, known_as=known_as, **facts)
+
+
+_ONE, _WHOLE, _SELECTED = Accuracy.ONE_STEP, Accuracy.WHOLE_RANGE, Accuracy.SELECTED
+_ARITHMETIC: dict[str, Any] = {"dtypes": NUMBERS, "edges": (WRAPS,)}
+_CURVED: dict[str, Any] = {
+    "gradient_sums": False,
+    "edges": ("Special values follow C. The gradient is judged only where it is finite.",),
+}
+_EXTREME: dict[str, Any] = {
+    "dtypes": NUMBERS,
+    "edges": ("NaN in either gives NaN.", "At a tie, each gradient is anything from 0 to dy."),
+}
+_NO_ZERO = "Integers are never divided by zero, nor is the lowest one divided."
+
+_binary("add", "x + y.", "add add Add", _ONE, **_ARITHMETIC)
+_binary("subtract", "x - y.", "sub subtract Sub", _ONE, **_ARITHMETIC)
+_binary("multiply", "x * y.", "mul multiply Mul", _ONE, **_ARITHMETIC)
+_binary("divide", "x / y.", "div divide Div", _ONE, NONZERO, dtypes=EVERY_FLOAT)
+_binary(
+    "floor_divide",
+    "The floor of x / y.",
+    "floor_divide floor_divide -",
+    _WHOLE,
+    NONZERO,
+    dtypes=(*FLOATS, *INTEGERS),
+    gradient=False,
+    edges=("The quotient may be rounded first. Not judged for an infinite x.", _NO_ZERO),
+)
+_binary(
+    "remainder",
+    "x - y * floor(x / y), computed exactly: it has the sign of y.",
+    "remainder remainder Mod",
+    _ONE,
+    NONZERO,
+    dtypes=(*FLOATS, *INTEGERS),
+    edges=("Not judged for an infinite y.", _NO_ZERO),
+)
+_binary("pow", "x to the power y.", "pow pow Pow", _WHOLE, **_CURVED)
+_binary("maximum", "The larger of x and y.", "maximum maximum Max", _SELECTED, **_EXTREME)
+_binary("minimum", "The smaller of x and y.", "minimum minimum Min", _SELECTED, **_EXTREME)
+_binary(
+    "atan2",
+    "The angle whose tangent is x / y, in its quadrant.",
+    "atan2 atan2 -",
+    _WHOLE,
+    **_CURVED,
+)
+_binary(
+    "hypot", "sqrt(x * x + y * y), with no overflow on the way.", "hypot hypot -", _WHOLE, **_CURVED
+)
+_binary(
+    "copysign",
+    "|x| with the sign of y.",
+    "copysign copysign -",
+    Accuracy.EXACT,
+    edges=("Not judged where y is NaN.",),
+)
+_binary(
+    "logaddexp",
+    "log(exp(x) + exp(y)), with no overflow on the way.",
+    "logaddexp logaddexp -",
+    _WHOLE,
+    **_CURVED,
+)
+for _name, _sign, _known_as in (
+    ("equal", "==", "eq equal Equal"),
+    ("not_equal", "!=", "ne not_equal -"),
+    ("less", "<", "lt less_than Less"),
+    ("less_equal", "<=", "le less_equal LessOrEqual"),
+    ("greater", ">", "gt greater_than Greater"),
+    ("greater_equal", ">=", "ge greater_equal GreaterOrEqual"),
+):
+    _binary(
+        _name,
+        f"x {_sign} y, as bool.",
+        _known_as,
+        _SELECTED,
+        gradient=False,
+        dtypes=EVERY_DTYPE if _sign in ("==", "!=") else NUMBERS,
+        edges=("NaN is unequal to everything, and unordered. -0 equals 0.",),
+    )
+
+
+@declare(
+    Accuracy.EXACT,
+    dtypes=EVERY_DTYPE,
+    gradient=True,
+    gradient_sums=True,
+    known_as="where where Where",
+    edges=("What is not chosen has no effect, NaN included.",),
+)
+def where(pick: Picker) -> Call:
+    """x where the bool condition holds, else y. All three broadcast."""
+    x, y = broadcast_pair(pick, shape := pick.shape())
+    condition = pick.tensor("condition", stretched(pick, "condition", shape), dtype=BOOL)
+    result = broadcast_shape(condition.shape, broadcast_shape(x, y))
+    return Call(condition, pick.tensor("x", x), pick.tensor("y", y)).returning(result)

@@ -1,0 +1,167 @@
+"""Bounds for mathematical functions."""
+
+from dataclasses import dataclass
+from itertools import product
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from opconform.reference.arithmetic import ARITHMETIC
+from opconform.reference.basic_rules import divide, multiply, square
+from opconform.reference.bounded import UFUNC_RULES, Bounded, Real, rule_for
+from opconform.reference.selection_rules import where
+from opconform.reference.steps import (
+    correctly_rounded,
+    deviation,
+    ends,
+    exact,
+    hull,
+    operand,
+    rounded,
+    widened,
+)
+from opconform.spec.dtypes import Array
+from opconform.spec.rounding import nearest
+from opconform.spec.tolerances import Primitive
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function of one argument whose largest change over an interval is at an end of it."""
+
+    primitive: Primitive = Primitive.ELEMENTARY
+    lowest: float = -inf  # a kernel's argument cannot round to below this, if the truth is not
+    underflows: bool = True
+
+
+_FUNCTIONS = {
+    **dict.fromkeys(("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt"), Function()),
+    **dict.fromkeys(("sin", "cos", "tan", "arcsin", "arccos", "arctan"), Function()),
+    **dict.fromkeys(("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"), Function()),
+    **dict.fromkeys(
+        ("erf", "erfc", "erfinv", "ndtr", "gammaln", "psi"), Function(Primitive.SPECIAL)
+    ),
+    **dict.fromkeys(("expit", "log_expit"), Function(Primitive.SPECIAL)),
+    "sqrt": Function(Primitive.DIVISION, lowest=0, underflows=False),
+}
+
+
+def _widest(ufunc: np.ufunc, values: Array) -> Array:
+    """The function in the type of `values`, or in float64 if it has no wider form."""
+    if values.dtype == np.float64 or "g->g" in ufunc.types:
+        return np.asarray(ufunc(values))
+    return np.asarray(ufunc(values.astype(np.float64)), values.dtype)
+
+
+def _apply(ufunc: np.ufunc, argument: Real) -> Bounded:
+    name, rules, x = ufunc.__name__, ARITHMETIC.get(), operand(argument)
+    function, value = _FUNCTIONS[name], _widest(ufunc, x.value)
+    carried = noise = None
+    if x.radius is not None:
+        low, high = ends(x)
+        if name in ("sin", "cos"):
+            carried = x.radius
+        else:
+            if function.lowest > -inf:
+                low = np.where(x.value >= function.lowest, np.maximum(low, function.lowest), low)
+            carried = deviation(value, _widest(ufunc, low), _widest(ufunc, high)) + x.doubt
+            carried = np.where(_spans_a_pole(name, low, high), inf, carried)
+        if rules.statistics:
+            noise = np.square(carried / (x.radius + rules.underflow)) * x.noise
+    result = rounded(
+        value, function.primitive, x, carried=carried, noise=noise, underflows=function.underflows
+    )
+    slack = _slack(ufunc, x, result)
+    return result if slack is None else widened(result, slack)
+
+
+def _spans_a_pole(name: str, low: Array, high: Array) -> Any:
+    if name == "tan":
+        return (high - low > 1) | (np.tan(high) < np.tan(low))
+    if name in ("gammaln", "psi"):
+        return (low <= 0) & (np.floor(high) >= low) & (high > low)
+    return False
+
+
+def _slack(ufunc: np.ufunc, x: Bounded, result: Bounded) -> Any:
+    """Error that no method avoids and that is not relative to the result."""
+    name, rules = ufunc.__name__, ARITHMETIC.get()
+    if name in ("gammaln", "psi"):
+        # Both have zeros that come of cancellation; left of 0, in the reflection formula.
+        terms = 1 + np.where(x.value < 0, Bounded(_widest(ufunc, 1 - x.value)).magnitude, 0)
+        return 2 * Primitive.SPECIAL.value * rules.roundoff * terms
+    if name in ("erfc", "ndtr") and rules.compute.size == 8:
+        # SciPy's tails round x * x before taking exp, and have nothing wider to do it in.
+        return 4 * rules.roundoff * np.square(np.minimum(x.magnitude, 40)) * result.magnitude
+    if name in ("expit", "log_expit"):
+        return rules.compute.smallest_normal  # 1 / (1 + exp(-x)) is 0 once exp overflows
+    return None
+
+
+def _at_corners(ufunc: np.ufunc, first: Real, second: Real) -> Bounded:
+    """For functions that are monotonic in each argument, away from zero."""
+    a, b = operand(first), operand(second)
+    value, carried = np.asarray(ufunc(a.value, b.value)), None
+    if a.radius is not None or b.radius is not None:
+        corners = (ufunc(*corner) for corner in product(ends(a), ends(b)))
+        carried = deviation(value, *corners) + a.doubt + b.doubt
+        if ufunc is np.power:
+            carried = np.where(a.may_be_zero | ((a.value < 0) & (b.reach > 0)), inf, carried)
+        elif ufunc is np.arctan2:
+            carried = np.where(a.may_be_zero & (b.value <= b.reach), inf, carried)
+    primitive = Primitive.SPECIAL if ufunc is np.power else Primitive.ELEMENTARY
+    return rounded(value, primitive, a, b, carried=carried)
+
+
+@rule_for("power", "float_power")
+def power(base: Real, exponent: Real) -> Bounded:
+    """A small literal exponent is repeated multiplication, or a call of pow."""
+    if isinstance(exponent, int | float) and exponent in (-2, -1, -0.5, 0.5, 1, 2, 3, 4):
+        count = abs(exponent)
+        result = _apply(np.sqrt, base) if count == 0.5 else square(base) if count > 1 else base
+        for _ in range(int(count) - 2):
+            result = multiply(result, base)
+        result = divide(1, result) if exponent < 0 else operand(result)
+        return widened(
+            result, 2 * Primitive.ELEMENTARY.value * ARITHMETIC.get().roundoff * result.magnitude
+        )
+    return _at_corners(np.power, base, exponent)
+
+
+@rule_for("logaddexp")
+def logaddexp(a: Real, b: Real) -> Real:
+    a, b = operand(a), operand(b)
+    gap = np.where(a == b, 0, np.minimum(-np.abs(a - b), 0))  # equal infinities have no gap
+    return np.maximum(a, b) + np.log1p(np.exp(gap))
+
+
+def _unjudged_if_inexact(result: Bounded, *operands: Bounded) -> Bounded:
+    if all(x.radius is None for x in operands):
+        return result
+    inexact = sum(x.reach for x in operands) != 0
+    return result.but(radius=np.where(inexact, inf, result.reach))
+
+
+def _remainder(ufunc: np.ufunc, first: Real, second: Real) -> Bounded:
+    """Exact, but for the one addition that gives the remainder the divisor's sign."""
+    a, b = operand(first), operand(second)
+    return _unjudged_if_inexact(correctly_rounded(ufunc(a.value, b.value)), a, b)
+
+
+@rule_for("floor_divide")
+def floor_divide(first: Real, second: Real) -> Bounded:
+    """The floor of the true quotient, or of the quotient as it rounds."""
+    rules, a, b = ARITHMETIC.get(), operand(first), operand(second)
+    quotient = a.value / b.value
+    as_rounded = np.floor(nearest(quotient, rules.storage if rules.narrow else rules.compute))
+    result = hull(exact(np.floor_divide(a.value, b.value)), exact(as_rounded))
+    # Large quotients are computed with errors of more than 1.
+    large = np.abs(quotient) * rules.step_roundoff > 1 / 16
+    divided = divide(a, b)
+    result = where(large, widened(divided, divided.reach + 1), result)
+    return _unjudged_if_inexact(result.but(computed=True), a, b)
+
+
+UFUNC_RULES.update(dict.fromkeys(_FUNCTIONS, _apply))
+UFUNC_RULES.update(arctan2=_at_corners, hypot=_at_corners, remainder=_remainder, fmod=_remainder)

@@ -1,0 +1,45 @@
+"""The gradient of an elementwise operator, from its derivative."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opconform.reference.bounded import Real
+from opconform.reference.idioms import centres, either, loosely, masked, unjudged
+
+Function = Callable[..., Real]
+
+
+def smooth(forward: Function, derivative: Function) -> Function:
+    """`derivative(x, y)` is given the result too.
+
+    Where frameworks compute it from the result, so does the reference: that is the less accurate
+    way, and its bound admits both.
+    """
+
+    def gradient(dy: Real, x: Real, **attributes: Any) -> Real:
+        y = forward(x, **attributes)
+        slope = loosely(derivative(x, y, **attributes))
+        undefined = ~(np.isfinite(centres(y)) & np.isfinite(centres(slope))) | np.isinf(centres(x))
+        return (unjudged(dy * slope, where=undefined & ~np.isnan(centres(x))),)
+
+    return gradient
+
+
+def piecewise(x: Real, left: Real, kink: Real, right: Real) -> Real:
+    """`left` below the kink and `right` above it; on it, any subgradient."""
+    chosen = either(np.where(x > kink, right, left), right, where=x == kink)
+    return unjudged(chosen, where=np.isnan(centres(x)))
+
+
+def gated(dy: Real, x: Real, low: Real = None, high: Real = None) -> Real:
+    """`dy` where `x` lies between the limits, else zero; on a limit, any subgradient."""
+    inside = np.ones(x.shape, bool)
+    on_a_limit = ~inside
+    if low is not None:
+        inside, on_a_limit = inside & (x > low), on_a_limit | (x == low)
+    if high is not None:
+        inside, on_a_limit = inside & (x < high), on_a_limit | (x == high)
+    passed = either(masked(dy, keep=inside), dy, where=on_a_limit)
+    return unjudged(passed, where=np.isnan(centres(x)))
