@@ -3,7 +3,8 @@
 import os
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,10 @@ class Arrays(ABC):
     def dtype(self, dtype: DType) -> Any:
         """What a `dtype` attribute arrives as."""
         return dtype.numpy
+
+    def scope(self, dtypes: Collection[DType]) -> AbstractContextManager[object]:
+        """The settings under which a call with tensors and results of these dtypes is made."""
+        return nullcontext()
 
     def synchronize(self) -> None:  # noqa: B027
         """Waits for the device, and raises what went wrong on it."""

@@ -12,7 +12,7 @@ from opconform.backends.arrays import arrays_of_kind
 from opconform.backends.float_mode import FloatMode, oddities, use_default_mode
 from opconform.backends.interface import Backend, Declaration, Kernel, Unsupported
 from opconform.spec.catalogue import operator_named
-from opconform.spec.dtypes import BY_NUMPY, Array, dtype_of
+from opconform.spec.dtypes import BY_NUMPY, Array, DType, dtype_of
 from opconform.spec.layouts import Placed
 
 
@@ -35,6 +35,12 @@ class Invocation:
     attributes: dict[str, Any]
     reuse: bool = False
     out: Placed | tuple[Placed | None, ...] | None = None
+
+    @property
+    def dtypes(self) -> set[DType]:
+        named = self.attributes.get("dtype")
+        of_tensors = {placed.placement.dtype for placed in self.tensors if placed}
+        return of_tensors | {dtype_of(named)} if named else of_tensors
 
 
 @dataclass
@@ -99,13 +105,13 @@ class Runner:
         for invocation in invocations:
             outcomes.append(outcome := Outcome())
             try:
-                inputs = [
-                    self._place(name, placed, resident if invocation.reuse else None)
-                    for name, placed, resident in zip(
-                        names, invocation.tensors, inputs, strict=True
-                    )
-                ]
-                with np.errstate(all="ignore"):
+                with self._arrays.scope(invocation.dtypes), np.errstate(all="ignore"):
+                    inputs = [
+                        self._place(name, placed, resident if invocation.reuse else None)
+                        for name, placed, resident in zip(
+                            names, invocation.tensors, inputs, strict=True
+                        )
+                    ]
                     earlier = self._call(kernel, invocation, inputs, earlier, outcome)
             except Unsupported as refusal:
                 outcome.unsupported = str(refusal) or "no reason given"

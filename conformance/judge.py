@@ -40,6 +40,7 @@ class Trial:
     outcomes: list[Outcome]
     precision: Precision
     measure: Measure
+    expected: list[Truth]
 
     @property
     def failures(self) -> list[Failure]:
@@ -113,7 +114,7 @@ def judged(
         total.add(Measure(judged=count, telling=count >= 64))
         if rejection := judge_distribution(samples, seeds, law, rules):
             total.failures.append(replace(rejection, call=indices[0]))
-    return Trial(case, outcomes, precision, total)
+    return Trial(case, outcomes, precision, total, expected)
 
 
 def _judge_call(

@@ -147,13 +147,14 @@ def _gradient_of(forward: Operator, sums: bool) -> Operator:
 
     differentiated = EVERY_FLOAT if forward.family in ("unary", "activations") else FLOATS
     moves_data = forward.accuracy is Accuracy.EXACT and not sums
+    accuracy = Accuracy.SELECTED if moves_data else Accuracy.MODERATE_RANGE
     return replace(
         forward,
         name=f"{forward.name}_grad",
         domain=domain,
         meaning=f"The gradient of sum(dy * {forward.name}(...)): a tuple with an entry for each "
         "tensor, None for an absent or non-float one.",
-        accuracy=Accuracy.SELECTED if moves_data else Accuracy.MODERATE_RANGE,
+        accuracy=Accuracy.RANDOM if forward.accuracy is Accuracy.RANDOM else accuracy,
         dtypes=tuple(dtype for dtype in forward.dtypes if dtype in differentiated),
         sums=sums,
         known_as={},
