@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from opconform.backends.arrays import Arrays, aligned_copy, device_of_this_worker
+from opconform.backends.arrays import Arrays, device_of_this_worker
 from opconform.spec.dtypes import DTYPES, Array, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.layouts import LAYOUTS, Placement
@@ -20,7 +20,8 @@ class PaddleArrays(Arrays):
     layouts = tuple(layout for layout in LAYOUTS if layout != "reversed")
 
     def _integers(self, bits: Array) -> Any:
-        return paddle.from_dlpack(aligned_copy(bits).view(f"i{bits.itemsize}"))
+        # Not through DLPack, whose deleter can deadlock with the threads of the static executor.
+        return paddle.to_tensor(bits.view(f"i{bits.itemsize}"), place="cpu")
 
     def upload(self, bits: Array, dtype: DType) -> Any:
         return self._integers(bits).view(self.dtype(dtype))
