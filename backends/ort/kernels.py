@@ -1,72 +1,141 @@
-"""Each operator as an ONNX node. Only views are made on the way."""
+"""Each operator as one ONNX node."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from opconform.backends.interface import Unsupported
-from opconform.backends.ort.nodes import Initializer, element_type, integers, node, weights
-from opconform.spec.dtypes import Array, Shape
+from opconform.backends.ort import adapters
+from opconform.backends.ort.adapters import Adapter, as_inputs, fixed, renamed
+from opconform.backends.ort.nodes import element_type, integers, node, run, weights
 
 
-def prelu(op: str, x: Array, weight: Array, *, mode: str, data_format: str) -> Array:
-    if mode == "channel" and data_format == "NCHW":
-        weight = weight.reshape(-1, *[1] * (x.ndim - 2))
-    return node(op, x, *weights(x, weight))
+@dataclass(frozen=True)
+class Entry:
+    op_type: str
+    adapter: Adapter = node
+    only: dict[str, list[Any]] = field(default_factory=dict)  # what the node can express
 
 
-def elementwise_div(op: str, x: Array, y: Array, *, axis: int) -> Array:
-    return node(op, x, y if axis == -1 else y.reshape(*y.shape, *[1] * (x.ndim - axis - y.ndim)))
+def _capitalised(names: str) -> dict[str, Entry]:
+    return {name: Entry(name.capitalize()) for name in names.split()}
 
 
-def convolution(
-    op: str,
-    x: Array,
-    *parameters: Array,
-    stride: Shape,
-    padding: Any,
-    dilation: Shape,
-    groups: int,
-    data_format: str,
-) -> Array:
-    if isinstance(padding, str):
-        pads = {"auto_pad": {"SAME": "SAME_UPPER", "VALID": "VALID"}[padding]}
-    else:
-        pads = {"pads": [pair[side] for side in (0, 1) for pair in padding]}
-    window = {"strides": stride, "dilations": dilation, "group": groups, **pads}
-    return node(op, x, *weights(x, *parameters), **window)
+_NCHW: dict[str, list[Any]] = {"data_format": ["NCHW"]}
+_SCALED: dict[str, list[Any]] = {"weight": [True]}
+_AFFINE: dict[str, list[Any]] = {**_NCHW, **_SCALED, "bias": [True]}
 
-
-def channel_shuffle(op: str, x: Array, *, groups: int, data_format: str) -> Array:
-    at = 1 if data_format == "NCHW" else 3
-    split = x.reshape(*x.shape[:at], groups, x.shape[at] // groups, *x.shape[at + 1 :])
-    return node(op, split, perm=[*range(at), at + 1, at, *range(at + 2, 5)]).reshape(x.shape)
-
-
-def fill(op: str, *, shape: Shape, value: Any, dtype: Any) -> Array:
-    from onnx import numpy_helper
-    held = node("Cast", np.array([value]), to=element_type(dtype))
-    return node(op, np.array(shape, np.int64), value=numpy_helper.from_array(held))
-
-
-def _seed(seed: int) -> float:
-    if np.float32(seed).item() != seed:
-        raise Unsupported("ONNX holds a seed as a float32, which cannot hold this one")
-    return float(seed)
-
-
-def gaussian_random(op: str, *, shape: Shape, mean: float, std: float, seed: int, dtype: Any) -> Array:
-    return node(op, shape=shape, mean=mean, scale=std, seed=_seed(seed), dtype=element_type(dtype))
-
-
-KERNELS: dict[str, tuple[str, Callable[..., Any]]] = {
-    "prelu": ("PRelu", prelu),
-    "elementwise_div": ("Div", elementwise_div),
-    "conv2d": ("Conv", convolution),
-    "channel_shuffle": ("Transpose", channel_shuffle),
-    "fill_constant": ("ConstantOfShape", fill),
-    "fill_any_like": ("ConstantOfShape", lambda op, x, *, value, dtype: fill(op, shape=x.shape, value=value, dtype=dtype or x.dtype)),
-    "gaussian_random": ("RandomNormal", gaussian_random),
+KERNELS: dict[str, Entry] = {
+    # unary
+    **_capitalised("abs sign floor ceil round reciprocal sqrt exp log sin cos tan asin acos atan"),
+    **_capitalised("sinh cosh tanh asinh acosh atanh erf"),
+    "negative": Entry("Neg"),
+    "isnan": Entry("IsNaN"),
+    "isinf": Entry("IsInf"),
+    # activations
+    **_capitalised("relu sigmoid mish softplus softsign selu elu"),
+    "silu": Entry("Swish"),
+    "hardsigmoid": Entry("HardSigmoid", fixed(alpha=1 / 6, beta=0.5)),
+    "hardswish": Entry("HardSwish"),
+    "gelu": Entry(
+        "Gelu",
+        lambda op, x, *, approximate: node(op, x, approximate="tanh" if approximate else "none"),
+    ),
+    "leaky_relu": Entry("LeakyRelu", renamed(slope="alpha")),
+    "relu6": Entry("Clip", adapters.clip),
+    "clip": Entry("Clip", adapters.clip),
+    "prelu": Entry("PRelu", adapters.prelu),
+    # binary
+    **_capitalised("add pow equal less greater where"),
+    "subtract": Entry("Sub"),
+    "multiply": Entry("Mul"),
+    "divide": Entry("Div"),
+    "remainder": Entry("Mod"),
+    "maximum": Entry("Max"),
+    "minimum": Entry("Min"),
+    "less_equal": Entry("LessOrEqual"),
+    "greater_equal": Entry("GreaterOrEqual"),
+    "elementwise_div": Entry("Div", adapters.elementwise_div),
+    # conversion
+    "cast": Entry("Cast", lambda op, x, *, dtype: node(op, x, to=element_type(dtype))),
+    "quantize": Entry("QuantizeLinear", adapters.quantize),
+    "dequantize": Entry("DequantizeLinear", lambda op, *xs, axis, dtype: node(op, *xs, axis=axis)),
+    # reductions
+    **{
+        name.lower(): Entry(f"Reduce{name}", adapters.reduce)
+        for name in ("Sum", "Mean", "Prod", "Max", "Min", "LogSumExp")
+    },
+    "argmax": Entry("ArgMax", fixed(keepdims=0)),
+    "argmin": Entry("ArgMin", fixed(keepdims=0)),
+    "cumsum": Entry("CumSum", as_inputs),
+    "cumprod": Entry("CumProd", as_inputs),
+    "softmax": Entry("Softmax"),
+    "log_softmax": Entry("LogSoftmax"),
+    "topk": Entry(
+        "TopK", lambda op, x, *, k, axis: run(op, x, integers([k]), outputs=2, axis=axis)
+    ),
+    # products
+    "matmul": Entry("MatMul", lambda op, a, b: node(op, a, *weights(a, b))),
+    "linear": Entry("Gemm", adapters.linear),
+    "scaled_matmul": Entry(
+        "MatMulIntegerToFloat",
+        lambda op, a, b, *scales, dtype: node(op, a, *weights(a, b), *scales),
+        {"dtype": ["float32"], "scaling": ["tensor"]},
+    ),
+    # convolution and pooling
+    **dict.fromkeys(("conv1d", "conv2d", "conv3d"), Entry("Conv", adapters.convolution, _NCHW)),
+    "conv2d_transpose": Entry("ConvTranspose", adapters.convolution, _NCHW),
+    "fused_conv2d": Entry(
+        "FusedConv", adapters.convolution, {**_NCHW, "activation": [*adapters.FUSED_ACTIVATIONS]}
+    ),
+    "max_pool2d": Entry("MaxPool", adapters.pool, _NCHW),
+    "avg_pool2d": Entry("AveragePool", adapters.pool, _NCHW),
+    "adaptive_avg_pool2d": Entry(
+        "GlobalAveragePool", lambda op, x, **_: node(op, x), {**_NCHW, "output_size": [(1, 1)]}
+    ),
+    "interpolate": Entry("Resize", adapters.interpolate, _NCHW),
+    "pixel_shuffle": Entry(
+        "DepthToSpace",
+        lambda op, x, *, factor, data_format: node(op, x, blocksize=factor, mode="CRD"),
+        _NCHW,
+    ),
+    # normalisation
+    "layer_norm": Entry("LayerNormalization", adapters.normalise, _SCALED),
+    "rms_norm": Entry("RMSNormalization", adapters.normalise, _SCALED),
+    "batch_norm": Entry("BatchNormalization", adapters.batch_norm, _AFFINE),
+    "group_norm": Entry("GroupNormalization", adapters.normalise, _AFFINE),
+    "instance_norm": Entry("InstanceNormalization", adapters.normalise, _AFFINE),
+    # transformer
+    "attention": Entry("Attention", renamed(causal="is_causal")),
+    "rope": Entry("RotaryEmbedding", adapters.rope),
+    "embedding": Entry("Gather", lambda op, indices, weight: node(op, weight, indices)),
+    "cross_entropy": Entry("SoftmaxCrossEntropyLoss"),
+    # movement
+    "channel_shuffle": Entry("Transpose", adapters.channel_shuffle),
+    "transpose": Entry("Transpose", renamed(axes="perm")),
+    "reshape": Entry("Reshape", lambda op, x, *, shape: node(op, x, integers(shape), allowzero=1)),
+    "concat": Entry(
+        "Concat", lambda op, *xs, axis: node(op, *(x for x in xs if x is not None), axis=axis)
+    ),
+    "split": Entry(
+        "Split",
+        lambda op, x, *, sizes, axis: run(op, x, integers(sizes), outputs=len(sizes), axis=axis),
+    ),
+    "slice": Entry("Slice", adapters.slice_),
+    "flip": Entry("Slice", adapters.flip),
+    "pad": Entry("Pad", adapters.pad),
+    "tile": Entry("Tile", as_inputs),
+    "broadcast_to": Entry("Expand", as_inputs),
+    "gather": Entry("GatherElements"),
+    "scatter_add": Entry("ScatterElements", fixed(reduction="add")),
+    "tril": Entry("Trilu", adapters.triangle(upper=False)),
+    "triu": Entry("Trilu", adapters.triangle(upper=True)),
+    "one_hot": Entry("OneHot", adapters.one_hot),
+    # creation
+    "fill_constant": Entry("ConstantOfShape", adapters.fill_constant),
+    "fill_any_like": Entry("ConstantOfShape", adapters.fill_any_like),
+    "arange": Entry("Range", adapters.arange),
+    "eye": Entry("EyeLike", adapters.eye),
+    "gaussian_random": Entry("RandomNormal", adapters.random),
+    "uniform_random": Entry("RandomUniform", adapters.random),
+    "bernoulli": Entry("Bernoulli"),
+    "dropout": Entry("Dropout", adapters.dropout),
 }
-ONLY = {"conv2d": {"data_format": ["NCHW"]}}

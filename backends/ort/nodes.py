@@ -11,36 +11,17 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
-from onnxruntime.capi import _pybind_state
 
 from opconform.backends.interface import Unsupported
-from opconform.spec.dtypes import DTYPES, FLOAT16, FLOAT32, Array, DType
+from opconform.backends.ort.registry import CONTRIBUTED, domain_of, opset
+from opconform.spec.dtypes import Array
 
-OPSET, IR_VERSION = 22, 10
+IR_VERSION = 10
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "0"))  # 0 is one for each core
 # How ONNX Runtime says that it has no kernel for a call, as opposed to failing in one.
 _REFUSAL = re.compile(
     r"Could not find an implementation for \w+|Type 'tensor\(\w+\)' of input parameter .*? invalid"
 )
-_SPELLINGS = {"float32": "float", "float64": "double"}
-_KERNELS = _pybind_state.get_all_opkernel_def()
-
-
-def registered_dtypes(op_type: str) -> set[DType]:
-    """Every dtype that a CPU kernel of the node takes, for any of its inputs or outputs."""
-    types = {
-        name
-        for kernel in _KERNELS
-        if kernel.op_name == op_type and kernel.provider == "CPUExecutionProvider"
-        for names in kernel.type_constraints.values()
-        for name in names
-    }
-    found = {
-        dtype
-        for name, dtype in DTYPES.items()
-        if f"tensor({_SPELLINGS.get(name, name.replace('_', ''))})" in types
-    }
-    return found | {FLOAT16} if FLOAT32 in found else found  # it wraps such a kernel in casts
 
 
 def element_type(dtype: Any) -> int:
@@ -93,8 +74,7 @@ def _model(node: Any, inputs: dict[str, Any]) -> bytes:
     ]
     outputs = [helper.make_empty_tensor_value_info(name) for name in node.output]
     graph = helper.make_graph([node], node.op_type, fed, outputs, stored)
-    newer = not node.domain and not onnx.defs.has(node.op_type, OPSET)
-    opsets = [helper.make_opsetid("", OPSET + newer), helper.make_opsetid("com.microsoft", 1)]
+    opsets = [helper.make_opsetid("", opset(node.op_type)), helper.make_opsetid(CONTRIBUTED, 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
     return bytes(model.SerializeToString())
 
@@ -113,19 +93,29 @@ def _to_numpy(value: Any) -> Array:
     return np.frombuffer(raw, dtype).reshape(value.shape())
 
 
-def run(op_type: str, *tensors: Any, outputs: int = 1, **attributes: Any) -> tuple[Array, ...]:
-    """A tensor is an array, an `Initializer`, or None for an optional input that is left out."""
+def run(
+    op_type: str, *tensors: Any, outputs: int = 1, seed: int | None = None, **attributes: Any
+) -> tuple[Array, ...]:
+    """A tensor is an array, an `Initializer`, or None for an optional input that is left out.
+
+    An attribute that is None keeps its default. `seed` is for nodes that draw at random.
+    """
     names = ["" if x is None else f"input_{at}" for at, x in enumerate(tensors)]
     inputs = {name: x for name, x in zip(names, tensors, strict=True) if name}
+    while names and not names[-1]:
+        names.pop()
     results = [f"output_{at}" for at in range(outputs)]
-    node = helper.make_node(op_type, names, results)
-    node.domain = attributes.pop("domain", "")
+    node = helper.make_node(op_type, names, results, domain=domain_of(op_type))
     for name, value in attributes.items():
+        if value is None:
+            continue
         kind = onnx.AttributeProto.INTS if isinstance(value, tuple) and not value else None
         node.attribute.append(helper.make_attribute(name, value, attr_type=kind))
     feed = {name: _to_value(x) for name, x in inputs.items() if not isinstance(x, Initializer)}
-    # A session seeds its generator once.
-    open_session = _new_session if "seed" in attributes else _session
+    if seed is not None:
+        # The attribute of that name is a float32, which cannot tell large seeds apart.
+        onnxruntime.set_seed(seed)
+    open_session = _session if seed is None else _new_session  # a session is seeded once
     try:
         values = open_session(_model(node, inputs)).run_with_ort_values(results, feed)
     except Exception as error:

@@ -8,28 +8,35 @@ import paddle
 
 from opconform.backends.interface import Backend
 from opconform.backends.paddlepaddle.execution import Function, as_onednn_graph, eagerly, gradient
-from opconform.backends.paddlepaddle.kernels import KERNELS, REGISTERED_AS
+from opconform.backends.paddlepaddle.kernels import KERNELS, Entry
 from opconform.backends.paddlepaddle.registry import registered_dtypes
 from opconform.spec.catalogue import catalogue
+from opconform.spec.dtypes import DType, dtype_of
+from opconform.spec.operator import Operator
 
 # Paddle runs on one thread whatever the environment says, unless it is told.
 THREADS = int(os.environ.get("OMP_NUM_THREADS", "1"))
 paddle.base.core.set_num_threads(THREADS)
 
 
+def _dtypes(operator: Operator, entry: Entry, library: str) -> list[DType]:
+    kernel = entry.kernel or (operator.forward or operator).name
+    if library == "ONEDNN" and operator.forward:
+        kernel += "_grad"  # or the gradient would come from the plain CPU kernel
+    registered = registered_dtypes(kernel, library)
+    if registered and entry.dtypes:
+        registered = set(map(dtype_of, entry.dtypes))
+    return [dtype for dtype in operator.dtypes if dtype in registered]
+
+
 def _backend(name: str, library: str, run: Function, **settings: Any) -> Backend:
     backend = Backend(name, **settings)
-    for op, operator in catalogue().items():
-        forward = (operator.forward or operator).name
-        if (function := KERNELS.get(forward)) is None:
+    for operator in catalogue().values():
+        entry = KERNELS.get((operator.forward or operator).name)
+        if entry is None or not (dtypes := _dtypes(operator, entry, library)):
             continue
-        kernel = REGISTERED_AS.get(forward, forward)
-        if library == "ONEDNN" and operator.forward:
-            kernel += "_grad"  # or the gradient would come from the plain CPU kernel
-        registered = registered_dtypes(kernel, library)
-        if dtypes := [dtype for dtype in operator.dtypes if dtype in registered]:
-            adapter = partial(gradient, run) if operator.forward else run
-            backend.kernel(op, dtypes=dtypes)(partial(adapter, function))
+        adapter = partial(gradient, run) if operator.forward else run
+        backend.kernel(operator, dtypes=dtypes, only=entry.only)(partial(adapter, entry.function))
     return backend
 
 
@@ -38,7 +45,9 @@ def _onednn_environment() -> dict[str, object]:
     return {"threads": THREADS, "ONEDNN_MAX_CPU_ISA": limit}
 
 
-eager = _backend("paddle", "CPU", eagerly, arrays="paddle", environment=lambda: {"threads": THREADS})
+eager = _backend(
+    "paddle", "CPU", eagerly, arrays="paddle", environment=lambda: {"threads": THREADS}
+)
 onednn = _backend(
     "paddle-onednn",
     "ONEDNN",

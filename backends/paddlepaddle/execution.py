@@ -20,6 +20,8 @@ _REFUSAL = re.compile(
     r"The kernel with key \(.*?\) of kernel `\w+` is not registered"
     r"|The filled value is out of range for target type"
 )
+# The static executor puts the stack that built the graph before what went wrong.
+_CAUSE_IN_GRAPH = re.compile(r"(?<=\n\n    )\w+Error: .*")
 
 
 @contextmanager
@@ -29,6 +31,8 @@ def _refusals() -> Iterator[None]:
     except Exception as error:
         if refusal := _REFUSAL.search(str(error)):
             raise Unsupported(refusal[0]) from error
+        if cause := _CAUSE_IN_GRAPH.search(str(error)):
+            raise RuntimeError(cause[0]) from error
         raise
 
 
@@ -67,7 +71,9 @@ def _backward(
     for at in wanted:
         inputs[at].stop_gradient = False
     differentiate = paddle.grad if eager else paddle.static.gradients
-    return differentiate([forward(*inputs, **attributes)], [inputs[at] for at in wanted], [dy])
+    result = forward(*inputs, **attributes)
+    values = result[0] if isinstance(result, tuple) else result  # topk has indices too
+    return differentiate([values], [inputs[at] for at in wanted], [dy])
 
 
 def gradient(

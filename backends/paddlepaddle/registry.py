@@ -11,4 +11,7 @@ _KEYS: dict[str, list[str]] = core._get_registered_phi_kernels("function")
 def registered_dtypes(kernel: str, library: str) -> set[DType]:
     """`kernel` is a name in Paddle's registry, and `library` is "CPU", "ONEDNN" or "GPU"."""
     keys = (key.strip("()").split(", ") for key in _KEYS.get(kernel, ()))
-    return {DTYPES[name] for where, _, name in keys if where.startswith(library) and name in DTYPES}
+    names = {name for where, _, name in keys if where.startswith(library)}
+    if library == "ONEDNN" and not core.supports_bfloat16():
+        names.discard("bfloat16")  # oneDNN has no code for it before AVX-512
+    return {DTYPES[name] for name in names if name in DTYPES}
