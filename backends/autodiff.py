@@ -1,6 +1,6 @@
 """What the adapters onto frameworks with automatic differentiation share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from opconform.backends.interface import Backend
 from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import EVERY_FLOAT, DType
+from opconform.spec.operator import Operator
 
 Tensor: TypeAlias = Any
 Adapter: TypeAlias = Callable[..., Any]
@@ -18,18 +19,30 @@ def gradients(
     differentiate: Callable[[list[int]], Sequence[Any]],
     tensors: Sequence[Any],
     is_float: Callable[[Any], bool],
+    constants: Container[int] = (),
 ) -> tuple[Any, ...]:
     """An entry for each tensor. `differentiate` gives the gradients at the positions it is given.
 
     Frameworks take other paths when only some gradients are wanted, so about half the cases,
     picked by shape, ask for them one at a time.
     """
-    positions = [at for at, x in enumerate(tensors) if x is not None and is_float(x)]
+    floats = [at for at, x in enumerate(tensors) if x is not None and is_float(x)]
+    positions = [at for at in floats if at not in constants]
     singly = sum(sum(x.shape) for x in tensors if x is not None) % 2 == 0
     found: dict[int, Any] = {}
     for wanted in [[at] for at in positions] if singly else [positions]:
         found.update(zip(wanted, differentiate(wanted), strict=True))
     return tuple(found.get(at) for at in range(len(tensors)))
+
+
+def constants_of(forward: Operator) -> tuple[int, ...]:
+    """The positions of the float tensors that have no gradient."""
+    return tuple(map(forward.tensors.index, forward.constants))
+
+
+def differentiable(result: Any) -> Tensor:
+    """Of several results, `dy` belongs to the first."""
+    return result[0] if isinstance(result, tuple) else result
 
 
 @dataclass(frozen=True)
@@ -60,7 +73,9 @@ def add_kernels(
     for name, operator in catalogue().items():
         if (adapter := forwards.get((operator.forward or operator).name)) is None:
             continue
-        kernel = partial(call, partial(backward, adapter) if operator.forward else adapter)
+        if operator.forward:
+            adapter = partial(backward, adapter, constants=constants_of(operator.forward))
+        kernel = partial(call, adapter)
         for dtype in operator.dtypes:
             shown = [habit for habit in habits if habit.shows_in(name, dtype)]
             declared = {key: value for habit in shown for key, value in habit.declares.items()}

@@ -1,14 +1,21 @@
 """The `torch`, `torch-native` and `torch-cuda` backends, with gradients from autograd."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 import torch
 
-from opconform.backends.autodiff import Adapter, Habit, Tensor, add_kernels, gradients
+from opconform.backends.autodiff import (
+    Adapter,
+    Habit,
+    Tensor,
+    add_kernels,
+    differentiable,
+    gradients,
+)
 from opconform.backends.interface import Backend, Unsupported
 from opconform.backends.pytorch import habits
 from opconform.backends.pytorch.kernels import KERNELS
@@ -19,6 +26,7 @@ Setting = Callable[[], AbstractContextManager[object]]
 _REFUSALS = (
     r"not implemented for '\w+'",
     r"value cannot be converted to type .+ without overflow",
+    r"Expected more than 1 (value per channel|spatial element) when training",
 )
 
 
@@ -26,23 +34,28 @@ def _call(setting: Setting, adapter: Adapter, /, *tensors: Tensor, **attributes:
     try:
         with setting():
             return adapter(*tensors, **attributes)
-    except RuntimeError as error:
+    except (RuntimeError, ValueError) as error:
         if re.search("|".join(_REFUSALS), str(error)):
             raise Unsupported(str(error).splitlines()[0]) from error
         raise
 
 
 def through_autograd(
-    forward: Adapter, /, dy: Tensor, *tensors: Tensor, **attributes: Any
+    forward: Adapter,
+    /,
+    dy: Tensor,
+    *tensors: Tensor,
+    constants: Container[int] = (),
+    **attributes: Any,
 ) -> tuple[Tensor, ...]:
     def differentiate(wanted: list[int]) -> Any:
         inputs = [
             x.detach().requires_grad_() if at in wanted else x for at, x in enumerate(tensors)
         ]
-        result = forward(*inputs, **attributes)
+        result = differentiable(forward(*inputs, **attributes))
         return torch.autograd.grad(result, [inputs[at] for at in wanted], dy)
 
-    return gradients(differentiate, tensors, torch.is_floating_point)
+    return gradients(differentiate, tensors, torch.is_floating_point, constants)
 
 
 @contextmanager

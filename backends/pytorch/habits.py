@@ -6,7 +6,20 @@ from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32
 CONVOLUTIONS = "conv* fused_conv2d*"
 NARROW = (FLOAT16, BFLOAT16)
 
-EVERYWHERE: tuple[Habit, ...] = ()
+EVERYWHERE = (
+    Habit(
+        "PyTorch runs this as several kernels, each of which stores its result in the dtype.",
+        {"precision": "relaxed"},
+        "swiglu rope fused_conv2d softsign logsumexp cross_entropy",
+        NARROW,
+    ),
+    Habit(
+        "Autograd chains several kernels, each of which stores its result in the dtype.",
+        {"precision": "relaxed"},
+        "*_grad",
+        NARROW,
+    ),
+)
 ONEDNN = (
     *EVERYWHERE,
     Habit(

@@ -1,14 +1,14 @@
 """The `jax` backend: each call is one `jax.jit` on the default device, and gradients are vjps."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 import jax
 import numpy as np
 from jax import numpy as jnp
 
-from opconform.backends.autodiff import Adapter, Tensor, add_kernels, gradients
+from opconform.backends.autodiff import Adapter, Tensor, add_kernels, differentiable, gradients
 from opconform.backends.interface import Backend
 from opconform.backends.xla.habits import HABITS
 from opconform.backends.xla.kernels import KERNELS
@@ -37,16 +37,23 @@ def _compiled(adapter: Adapter, /, *tensors: Tensor, **attributes: Any) -> Tenso
 
 
 def through_vjp(
-    forward: Adapter, /, dy: Tensor, *tensors: Tensor, **attributes: Any
+    forward: Adapter,
+    /,
+    dy: Tensor,
+    *tensors: Tensor,
+    constants: Container[int] = (),
+    **attributes: Any,
 ) -> tuple[Tensor, ...]:
     def differentiate(wanted: list[int]) -> Any:
         def of_wanted(*inputs: Tensor) -> Tensor:
             given = dict(enumerate(tensors)) | dict(zip(wanted, inputs, strict=True))
-            return forward(*given.values(), **attributes)
+            return differentiable(forward(*given.values(), **attributes))
 
         return jax.vjp(of_wanted, *(tensors[at] for at in wanted))[1](dy)
 
-    return gradients(differentiate, tensors, lambda x: jnp.issubdtype(x.dtype, jnp.floating))
+    return gradients(
+        differentiate, tensors, lambda x: jnp.issubdtype(x.dtype, jnp.floating), constants
+    )
 
 
 def _environment() -> dict[str, str]:
