@@ -1,12 +1,16 @@
 """What JAX does on purpose, and therefore declares. Its defects are not declared."""
 
 from opconform.backends.autodiff import Habit
-from opconform.spec.dtypes import BFLOAT16, FLOAT16
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
 
 NARROW = (FLOAT16, BFLOAT16)
 
 HABITS = (
-    Habit("XLA runs with subnormals flushed to zero.", {"flush_subnormals": True}),
+    Habit(
+        "XLA runs with the subnormals of float32 and float64 flushed to zero.",
+        {"flush_subnormals": True},
+        dtypes=(FLOAT64, FLOAT32, BFLOAT16),
+    ),
     Habit(
         "JAX keeps intermediates in the dtype of the inputs.",
         {"precision": "relaxed"},
