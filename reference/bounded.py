@@ -1,12 +1,15 @@
 """Arrays whose elements carry an error radius, and on which plain NumPy code runs."""
 
+import weakref
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from opconform.spec.dtypes import Array, Shape
+from opconform.reference import refusals
+from opconform.spec.dtypes import Array, DType, Shape
 from opconform.spec.errors import UsageError
 
 Real: TypeAlias = Any  # what references compute with: an ndarray or a Bounded
@@ -15,6 +18,9 @@ Rule = TypeVar("Rule", bound=Callable[..., Any])
 # The rule for each NumPy function and ufunc, by name, so that SciPy need not be imported.
 RULES: dict[str, Callable[..., Any]] = {}
 UFUNC_RULES: dict[str, Callable[..., Any]] = {}  # these are given the ufunc first
+# While a user's function runs, `x.dtype` is the cell's, so that `.astype(x.dtype)` means rounding.
+SHOWN_DTYPE: ContextVar[DType | None] = ContextVar("shown_dtype", default=None)
+_FIELDS = ("value", "radius", "variance", "terms", "mass", "computed", "steady")
 
 
 def rule_for(*names: str) -> Callable[[Rule], Rule]:
@@ -47,9 +53,12 @@ class Bounded(NDArrayOperatorsMixin):
     mass      the sum of their magnitudes, so that a later addend may join them in any order
     computed  whether a step made it, so that a relaxed kernel may round it before its next use
     steady    whether a narrow rounding is shared by many elements, which looks like a bias
+    uncast    if `astype` made it: the narrow dtype, and what it was before
+
+    The arrays are never written to. Assignment replaces them, here and in every view.
     """
 
-    __slots__ = ("_magnitude", "computed", "mass", "radius", "steady", "terms", "value", "variance")
+    __slots__ = (*_FIELDS, "uncast", "_magnitude", "_base", "_views", "__weakref__")
 
     def __init__(
         self,
@@ -67,7 +76,10 @@ class Bounded(NDArrayOperatorsMixin):
         self.variance = _in_shape(variance, value.shape)
         self.mass = _in_shape(mass, value.shape)
         self.terms, self.computed, self.steady = terms, computed, steady
+        self.uncast: tuple[DType, Bounded] | None = None
         self._magnitude: Array | None = None
+        self._base: tuple[Bounded, Callable[[Array], Array]] | None = None
+        self._views: list[weakref.ref[Bounded]] = []
 
     @property
     def magnitude(self) -> Array:
@@ -97,7 +109,7 @@ class Bounded(NDArrayOperatorsMixin):
 
     def moved(self, move: Callable[[Array], Array]) -> "Bounded":
         """The elements rearranged, each with all that is known of it."""
-        return Bounded(
+        result = Bounded(
             move(self.value),
             None if self.radius is None else move(self.radius),
             None if self.variance is None else move(self.variance),
@@ -106,10 +118,34 @@ class Bounded(NDArrayOperatorsMixin):
             computed=self.computed,
             steady=self.steady,
         )
+        if self.uncast is not None:
+            result.uncast = self.uncast[0], self.uncast[1].moved(move)
+        if np.may_share_memory(result.value, self.value):
+            result._base = self, move
+            self._views.append(weakref.ref(result))
+        return result
+
+    def become(self, other: "Bounded") -> None:
+        """Takes on what is known of `other`. As in NumPy, views and their bases see the change."""
+        if self._base is None:
+            self._take(other)
+            return
+        base, move = self._base
+        positions = move(np.arange(base.size).reshape(base.shape))
+        base[np.unravel_index(positions, base.shape) if base.ndim else ...] = other
+
+    def _take(self, other: "Bounded") -> None:
+        for name in (*_FIELDS, "uncast", "_magnitude"):
+            setattr(self, name, getattr(other, name))
+        views, self._views = self._views, []
+        for view in (alive() for alive in views):
+            if view is not None and view._base is not None:
+                view._take(self.moved(view._base[1]))
+                self._views.append(weakref.ref(view))
 
     def but(self, **changes: Any) -> "Bounded":
         """A copy with some fields changed."""
-        kept = {name: getattr(self, name) for name in self.__slots__ if name != "_magnitude"}
+        kept = {name: getattr(self, name) for name in _FIELDS}
         return Bounded(**{**kept, **changes})
 
     @property
@@ -126,7 +162,8 @@ class Bounded(NDArrayOperatorsMixin):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.value.dtype
+        shown = SHOWN_DTYPE.get()
+        return self.value.dtype if shown is None else shown.numpy
 
     @property
     def T(self) -> "Bounded":
@@ -146,6 +183,17 @@ class Bounded(NDArrayOperatorsMixin):
     max, min, var, std = map(_as_method, (np.max, np.min, np.var, np.std))
     clip, cumsum, round, copy = map(_as_method, (np.clip, np.cumsum, np.round, np.copy))
     swapaxes, squeeze, ravel = map(_as_method, (np.swapaxes, np.squeeze, np.ravel))
+    argmax, argmin, any, all = map(_as_method, (np.argmax, np.argmin, np.any, np.all))
+    dot, repeat, take, cumprod = map(_as_method, (np.dot, np.repeat, np.take, np.cumprod))
+
+    def flatten(self) -> "Bounded":
+        return self.moved(np.ndarray.flatten)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
+        return RULES["astype"](self, dtype)
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        self.become(RULES["__setitem__"](self, index, values))
 
     def __getitem__(self, index: Any) -> "Bounded":
         return self.moved(lambda array: array[index])
@@ -155,24 +203,37 @@ class Bounded(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        if "out" in options:
-            raise UsageError(f"{name} cannot work in place here: write a = a + b for a += b.")
-        if name in UFUNC_RULES and not options:
-            return UFUNC_RULES[name](ufunc, *inputs)
-        return RULES.get(name, lambda *_, **__: _refuse(name))(*inputs, **options)
+        (out,) = options.pop("out", (None,))[:1]
+        if out is not None and not isinstance(out, Bounded):
+            raise UsageError(refusals.PLAIN_TARGET)
+        if name in UFUNC_RULES and not _without_wide_dtype(name, options):
+            result = UFUNC_RULES[name](ufunc, *inputs)
+        else:
+            result = _applied(name, inputs, options)
+        if out is None:
+            return result
+        if isinstance(result, Bounded) and result.shape == out.shape:
+            out.become(result)
+        else:
+            out[...] = result
+        return out
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: Any
     ) -> Any:
-        name = function.__name__
-        return RULES.get(name, lambda *_, **__: _refuse(name))(*args, **kwargs)
+        return _applied(function.__name__, args, dict(kwargs))
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise UsageError("Converting to a plain array would drop the error bound.")
+        raise UsageError(refusals.PLAIN_ARRAY)
+
+    def __float__(self) -> NoReturn:
+        raise UsageError(refusals.PLAIN_NUMBER)
+
+    __int__ = item = tolist = __float__
 
     def __bool__(self) -> bool:
         if np.any(self.reach):
-            raise UsageError("Rounding could decide this condition either way: use np.where.")
+            raise UsageError(refusals.UNDECIDED)
         return bool(self.value)
 
     def __repr__(self) -> str:
@@ -186,5 +247,24 @@ def _in_shape(array: Array | None, shape: Shape) -> Array | None:
     return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
-def _refuse(name: str) -> NoReturn:
-    raise UsageError(f"No error bound is known for {name}.")
+def _without_wide_dtype(name: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Drops a `dtype=` that asks for no more than every strict kernel does."""
+    if "dtype" in options and not name.endswith("_like"):
+        dtype = np.dtype(options.pop("dtype"))
+        if dtype.kind != "f" or dtype.itemsize < 4:
+            raise UsageError(
+                f"Steps and sums are in float32 or wider. For {name}(..., dtype={dtype}), "
+                f"write {name}(...).astype({dtype})."
+            )
+    return options
+
+
+def _applied(name: str, arguments: Any, options: dict[str, Any]) -> Any:
+    if name in UFUNC_RULES and options:
+        raise UsageError(f"{name} takes no {next(iter(options))}= here: write np.where.")
+    if name not in RULES:
+        raise refusals.unsupported(name, (*RULES, *UFUNC_RULES))
+    result = RULES[name](*arguments, **_without_wide_dtype(name, options))
+    # A function that changes nothing still returns an array of its own.
+    unchanged = isinstance(result, Bounded) and arguments and result is arguments[0]
+    return result.but() if unchanged else result

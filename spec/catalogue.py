@@ -4,8 +4,9 @@ import fnmatch
 import importlib
 from collections.abc import Iterable
 from functools import cache
+from typing import TypeVar
 
-from opconform.spec.errors import unknown
+from opconform.spec.errors import UsageError, unknown
 from opconform.spec.operator import DECLARED, Operator
 
 FAMILIES = (
@@ -22,6 +23,8 @@ FAMILIES = (
     "movement",
     "creation",
 )
+Own = TypeVar("Own", bound=Operator)
+OWN: dict[str, Operator] = {}  # users' operators that this process has defined
 
 
 @cache
@@ -33,12 +36,24 @@ def catalogue() -> dict[str, Operator]:
     return {operator.name: operator for operator in ordered}
 
 
+def remember(operator: Own) -> Own:
+    OWN[operator.name] = operator
+    return operator
+
+
 def operator_named(name: str | Operator) -> Operator:
+    """A name means the catalogue's operator, or else the user's latest of that name."""
     if isinstance(name, Operator):
         return name
-    if not isinstance(name, str) or name not in catalogue():
-        raise unknown("operator", name, catalogue())
-    return catalogue()[name]
+    if callable(name):
+        raise UsageError(
+            f"{getattr(name, '__name__', name)} is a plain function, not an operator. Give an "
+            'operator\'s name first, or a function decorated with @opconform.operator("...").'
+        )
+    found = isinstance(name, str) and (catalogue().get(name) or OWN.get(name))
+    if not found:
+        raise unknown("operator", name, (*catalogue(), *OWN))
+    return found
 
 
 def operators_matching(patterns: Iterable[str]) -> list[Operator]:

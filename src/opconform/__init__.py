@@ -5,11 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from opconform.api import Nonconformance, check, replay
+    from opconform.asserting import assert_conforms
+    from opconform.authoring import operator, supported_numpy
     from opconform.backends.interface import Backend, Unsupported
+    from opconform.reference.idioms import centre
+    from opconform.reference.own import computed
     from opconform.spec.errors import UsageError
 
 __version__ = "0.1.0"
-__all__ = ["Backend", "Nonconformance", "Unsupported", "UsageError", "check", "replay"]
+__all__ = [
+    "Backend",
+    "Nonconformance",
+    "Unsupported",
+    "UsageError",
+    "assert_conforms",
+    "centre",
+    "check",
+    "computed",
+    "operator",
+    "replay",
+    "supported_numpy",
+]
 
 # Imported on first use: pytest loads this package in every run, whatever it tests.
 _HOMES = {
@@ -17,8 +33,13 @@ _HOMES = {
     "Nonconformance": "api",
     "Unsupported": "backends.interface",
     "UsageError": "spec.errors",
+    "assert_conforms": "asserting",
+    "centre": "reference.idioms",
     "check": "api",
+    "computed": "reference.own",
+    "operator": "authoring",
     "replay": "api",
+    "supported_numpy": "authoring",
 }
 
 

@@ -1,0 +1,68 @@
+"""Sends a user's function to another process that need not import the function's file."""
+
+import pickle
+import sys
+import sysconfig
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from opconform.spec.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A function that pickles with its code, and with what it uses from the files beside its own.
+
+    Only processes that opconform starts exchange these. No stored file holds one.
+    """
+
+    function: Callable[..., Any]
+
+    def __reduce__(self) -> tuple[Any, tuple[bytes]]:
+        return _opened, (packed(self.function, _neighbours(self.function)),)
+
+
+def _opened(contents: bytes) -> Parcel:
+    return Parcel(pickle.loads(contents))
+
+
+def packed(thing: object, by_value: list[ModuleType]) -> bytes:
+    """A pickle in which closures, lambdas and all from the modules `by_value` carry their code."""
+    import cloudpickle
+
+    for module in by_value:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(thing))
+    except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError) as error:
+        raise UsageError(
+            f"A function cannot be sent to another process ({error}). Define it at the top of an "
+            "importable module, or make that object inside the function."
+        ) from None
+    finally:
+        for module in by_value:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _file_of(module: object) -> Path | None:
+    file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+    return Path(file) if isinstance(file, str) and file.endswith(".py") else None
+
+
+def _neighbours(function: object) -> list[ModuleType]:
+    home = sys.modules.get(getattr(function, "__module__", None) or "")
+    if home is None or (file := _file_of(home)) is None:
+        return []
+    if file.is_relative_to(sysconfig.get_path("purelib")):
+        return [home]
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if (other := _file_of(module))
+        and module.__name__ == name
+        and file.parent in (other.parent, other.parent.parent)
+        and name.partition(".")[0] != "opconform"
+    ]
