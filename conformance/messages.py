@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,7 +21,11 @@ MOST_VALUES_SHOWN = 9
 
 
 def describe_failure(
-    kind: str, trial: Trial, failure: Failure, passes_with: Precision | None
+    kind: str,
+    trial: Trial,
+    failure: Failure,
+    passes_with: Precision | None,
+    diagnosis: Sequence[str] = (),
 ) -> str:
     case, call = trial.case, trial.case.calls[failure.call]
     headline, *details = failure.summary.splitlines()
@@ -34,6 +38,7 @@ def describe_failure(
         lines.append(f"after a call{' on the same buffers' * call.reuse} with {before}")
     if failure.worst:
         lines.append(_describe_element(trial, failure, failure.worst))
+    lines += diagnosis
     if passes_with:
         lines.append(f"This case is right under {passes_with.beyond(trial.precision)}.")
     elif failure.special and not trial.under(_finite_only(trial)).failures:

@@ -1,6 +1,6 @@
 """Turns a failing case into a fault: its kind, its smallest case, and what that case needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import copysign, isfinite
@@ -119,27 +119,36 @@ def excuse(trial: Trial, failure: Failure) -> Precision | None:
     return next((p for p in _widenings(trial) if not _matching(trial.under(p), failure)), None)
 
 
+def recurrence(
+    plan: Plan, trial: Trial, failure: Failure, excused: Precision | None
+) -> Callable[[Description, Trial], Failure | None]:
+    """Finds the failure in another trial, unless it has slipped into a milder one there."""
+    widest = [trial.precision, *_widenings(trial)][-1]
+    was_edge = is_edge(plan.description, failure)
+
+    def recurs(description: Description, attempt: Trial) -> Failure | None:
+        found = _matching(attempt, failure)
+        if found is None or found.symptom != "values":
+            return found
+        if is_edge(description, found) and not was_edge:
+            return None
+        remains = _matching(attempt.under(excused or widest), failure)
+        return None if bool(remains) == bool(excused) else found
+
+    return recurs
+
+
 def triage(examiner: Examiner, plan: Plan, trial: Trial, failure: Failure) -> Fault:
     """Shrinks the failure without letting it slip into a milder one."""
     excused = excuse(trial, failure)
-    widest = [trial.precision, *_widenings(trial)][-1]
+    recurs = recurrence(plan, trial, failure, excused)
     hung = trial.outcomes[-1].hung
     losses_allowed = examiner.losses + LOSSES_WHILE_SHRINKING
 
     def still_fails(candidate: Plan) -> tuple[Trial, Failure] | None:
         attempt = examiner.attempt(candidate, trial.precision, hurry=hung)
-        found = _matching(attempt, failure)
-        if found is None:
-            return None
-        if found.symptom == "values":
-            milder = is_edge(candidate.description, found) and not is_edge(
-                plan.description, failure
-            )
-            if milder or bool(_matching(attempt.under(excused or widest), failure)) == bool(
-                excused
-            ):
-                return None
-        return attempt, found
+        found = recurs(candidate.description, attempt)
+        return None if found is None else (attempt, found)
 
     smallest, (trial, failure) = Shrinker(
         examiner.space,

@@ -52,7 +52,9 @@ class OwnReference:
             returned = self.function(*arguments, **attributes)
         results = self._counted(returned)
         outputs = self.signature.outputs
-        finished = [self._finished(x, each, sizes) for x, each in zip(results, outputs, strict=True)]
+        finished = [
+            self._finished(x, each, sizes) for x, each in zip(results, outputs, strict=True)
+        ]
         return tuple(finished) if len(outputs) > 1 else finished[0]
 
     @contextmanager

@@ -216,7 +216,9 @@ def _with_result_dtypes(own: OwnOperator) -> OwnOperator:
         else output
         for output, result in zip(shapes.outputs, results, strict=True)
     )
-    return replace(own, reference=replace(own.reference, signature=Signature(shapes.inputs, outputs)))
+    return replace(
+        own, reference=replace(own.reference, signature=Signature(shapes.inputs, outputs))
+    )
 
 
 def _is_exact(own: OwnOperator, call: Call) -> bool:

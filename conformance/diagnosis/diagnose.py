@@ -1,0 +1,139 @@
+"""Diagnoses a fault that has been shrunk."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from opconform.conformance.diagnosis.causes import fitting_cause
+from opconform.conformance.diagnosis.evidence import Cause, Evidence
+from opconform.conformance.diagnosis.experiments import narrow_accumulator, nondeterminism
+from opconform.conformance.diagnosis.indexing_causes import stale_state, strides_ignored
+from opconform.conformance.diagnosis.location import location, tail_of
+from opconform.conformance.diagnosis.options import option_needs
+from opconform.conformance.diagnosis.probing import Prober
+from opconform.conformance.diagnosis.simplifying import simplified
+from opconform.conformance.diagnosis.sizes import SizeNeed, size_names, size_needs
+from opconform.conformance.examiner import Examiner
+from opconform.conformance.gates.failure import Failure
+from opconform.conformance.judge import Trial, arithmetic, inputs_of
+from opconform.conformance.triage import Fault
+from opconform.spec.choices import Description, Size
+
+AMPLE = 48  # wrong elements, enough to show a pattern and to test explanations
+# With these, more elements only give a rare value more chances: a threshold would mislead.
+_BY_CHANCE = (
+    "truncation",
+    "ties",
+    "saturation",
+    "subnormals",
+    "tf32",
+    "narrow_type",
+    "accumulator",
+)
+
+
+@dataclass
+class Diagnosis:
+    needs: list[str] = field(default_factory=list)
+    hint: str | None = None
+    where: str | None = None
+    cause: Cause | None = None
+
+    @property
+    def lines(self) -> list[str]:
+        needs = f"{'; '.join(self.needs)}. {self.hint or ''}".strip() if self.needs else None
+        parts = {"needs": needs, "where": self.where, "cause": self.cause and self.cause.text}
+        return [f"{label}: {text}" for label, text in parts.items() if text]
+
+
+def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
+    """The fault with its values shrunk, and what can be said of it."""
+    if fault.trial.outcomes[-1].spoiled:
+        return fault, Diagnosis()  # each probe would cost a process
+    prober, diagnosis = Prober(examiner, fault), Diagnosis()
+    smallest = _evidence(fault.trial, fault.failure)
+    if smallest and len(fault.trial.case.calls) == 1:
+        diagnosis.cause = nondeterminism(prober, fault.trial, smallest)
+    if diagnosis.cause:
+        return fault, diagnosis  # what seems to be needed would be luck
+
+    trial, failure = simplified(prober)
+    sizes = size_needs(prober)
+    prober.renew()
+    options = option_needs(prober)
+    prober.renew()
+    if smallest:
+        _explain(prober, sizes, smallest, diagnosis)
+    # The statistical gates need many elements to see anything, whatever the kernel needs.
+    sampled = fault.failure.gate in ("statistics", "distribution")
+    if sampled or (diagnosis.cause and diagnosis.cause.name in _BY_CHANCE):
+        sizes = [need for need in sizes if need.multiple]
+        diagnosis.hint = diagnosis.where = None
+    diagnosis.needs = [*map(str, sizes), *options]
+    return replace(fault, trial=trial, failure=failure), diagnosis
+
+
+def _evidence(trial: Trial, failure: Failure) -> Evidence | None:
+    if failure.gate not in ("bound", "statistics"):
+        return None
+    call, results = trial.case.calls[failure.call], trial.outcomes[failure.call].results
+    got = results[failure.output] if results else None
+    assert got is not None
+    rules = arithmetic(trial.case, trial.precision)
+    return Evidence(
+        trial.case.operator,
+        inputs_of(call),
+        call.attributes,
+        rules,
+        failure.output,
+        got,
+        failure.wrong,
+    )
+
+
+def _explain(
+    prober: Prober, sizes: list[SizeNeed], smallest: Evidence, diagnosis: Diagnosis
+) -> None:
+    trial, failure = _roomy(prober, sizes)
+    evidence = _evidence(trial, failure) or smallest
+    if (wrong := failure.wrong) is not None:
+        for need in sizes:
+            names = (need.name, *need.factors)
+            length = int(np.prod([trial.case.description.get(name, 1) for name in names]))
+            diagnosis.hint = diagnosis.hint or tail_of(wrong, need, length)
+        if not diagnosis.hint and (place := location(wrong)):
+            diagnosis.where = f"in a result of shape {wrong.shape}, {place}"
+    calls, cause = trial.case.calls, None
+    with np.errstate(all="ignore"):
+        if failure.call > 0 and evidence.is_ample:
+            cause = stale_state(evidence, calls[failure.call - 1])
+        if evidence.is_ample:
+            cause = cause or strides_ignored(evidence, calls[failure.call].tensors)
+    prober.renew()
+    diagnosis.cause = cause or fitting_cause(evidence) or narrow_accumulator(prober)
+
+
+def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Trial, Failure]:
+    """A failing case that is larger than the smallest along every axis that allows it."""
+    found: tuple[Trial, Failure] = prober.fault.trial, prober.fault.failure
+    needs = {need.name: need for need in sizes}
+    fixed = {name for need in sizes for name in need.factors}
+    names = [name for name in size_names(prober) if name not in fixed]
+    changes: Description = {}
+    for turn, name in enumerate(names * 2):
+        wrong = found[1].wrong
+        if turn >= len(names) and (wrong is None or np.count_nonzero(wrong) >= AMPLE):
+            break
+        choice, size = prober.plan.choices[name], changes.get(name, prober.plan.description[name])
+        assert isinstance(choice, Size)
+        need = needs.get(name)
+        if need is None:
+            wanted = [max(size, 5 + turn % 3) if turn < len(names) else 12 * size + 1, 3]
+        else:
+            step = max(need.ragged, need.multiple, need.first - 1, 4)
+            wanted = [size + step + max(need.ragged - 4, 2), size + step, 2 * size]
+        for larger in (choice.fit(n) for n in wanted):
+            if larger > size and (failing := prober.failure({**changes, name: larger})):
+                changes[name], found = larger, failing
+                break
+    return found

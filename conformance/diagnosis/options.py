@@ -1,0 +1,83 @@
+"""Finds which attributes, layouts, values and earlier calls a failure needs."""
+
+import json
+from typing import Any
+
+from opconform.conformance.cases.space import CHANGED, MANY_SEEDS
+from opconform.conformance.diagnosis.probing import Prober
+from opconform.spec.choices import Option
+
+MOST_ALTERNATIVES = 7
+MOST_LISTED = 3
+_VALUES = {
+    "nan": "a NaN among the inputs",
+    "infinity": "an infinite input",
+    "subnormal": "a subnormal input",
+    "specials": "special values (zeros, the largest and smallest, infinities or NaN)",
+    "every": "particular bit patterns",
+    "wide": "very large or very small values",
+    "huge": "very large values",
+    "tiny": "very small values",
+    "spread": "values of unlike magnitudes",
+    "offset": "a large mean with a small spread",
+    "midpoints": "results at or near a rounding tie",
+    "ties": "zeros, kinks or equal values",
+    "constant": "a constant input",
+    "sorted": "terms sorted by sign",
+    "positive": "positive values",
+    "negative": "negative values",
+}
+_BROADCAST = {
+    frozenset({"y", "both"}): "y is broadcast",
+    frozenset({"y"}): "y is broadcast",
+    frozenset({"x", "both"}): "x is broadcast",
+    frozenset({"x"}): "x is broadcast",
+    frozenset({"both"}): "x and y are both broadcast",
+    frozenset({"x", "y", "both"}): "x or y is broadcast",
+    frozenset({"neither"}): "neither is broadcast",
+}
+
+
+def spelled(value: Any) -> str:
+    return json.dumps(value) if isinstance(value, str) else str(value)
+
+
+def option_needs(prober: Prober) -> list[str]:
+    options = [choice for choice in prober.plan.choices.values() if isinstance(choice, Option)]
+    return [need for option in options if (need := _need(prober, option))]
+
+
+def _need(prober: Prober, option: Option) -> str | None:
+    value = prober.plan.description[option.name]
+    if option.role == "operator":
+        return _operator_need(prober, option, value)
+    if value == option.simplest or prober.fails_at(option.name, option.simplest) is not False:
+        return None
+    if option.role == "layout":
+        others = [x for x in option.common if x != value and prober.fails_at(option.name, x)]
+        layouts = "not contiguous" if len(others) >= MOST_LISTED else " or ".join((value, *others))
+        return f"{option.name.removesuffix('_layout')} is {layouts}"
+    if option.role == "values":
+        # Whole numbers and combs only make a fault easier to see.
+        return _VALUES.get(value)
+    if value.startswith(CHANGED):
+        return f"an earlier call with {value}"
+    return None if value == MANY_SEEDS else f"a second call, on {value}"
+
+
+def _operator_need(prober: Prober, option: Option, value: Any) -> str | None:
+    others = [other for other in option.common if repr(other) != repr(value)]
+    verdicts = [(x, prober.fails_at(option.name, x)) for x in others[:MOST_ALTERNATIVES]]
+    failing = [value, *(other for other, fails in verdicts if fails)]
+    passing = [other for other, fails in verdicts if fails is False]
+    name = option.name
+    if not passing:
+        return None
+    if name in prober.examiner.space.operator.tensors:
+        return f"{name} is given" if value else f"{name}=None"
+    if name == "broadcast" and frozenset(failing) in _BROADCAST:
+        return _BROADCAST[frozenset(failing)]
+    if len(failing) > MOST_LISTED and len(passing) < len(failing):
+        return f"{name} other than {' or '.join(map(spelled, passing))}"
+    more = " or others" * (len(failing) > MOST_LISTED)
+    return f"{name}={' or '.join(map(spelled, failing[:MOST_LISTED]))}{more}"
