@@ -1,0 +1,1 @@
+"""Tensors of real sizes: the shapes of models, and judging in blocks."""

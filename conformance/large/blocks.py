@@ -1,0 +1,214 @@
+"""Evaluates a reference block by block, so that its memory does not grow with the tensors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import gcd, prod
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from opconform.conformance.large.axes import Attributes, Axes, Labels, Shapes, axes_of
+from opconform.conformance.large.own_axes import own_axes
+from opconform.reference.arithmetic import Arithmetic
+from opconform.reference.evaluate import Expected, Result, Truth, evaluate
+from opconform.spec.dtypes import Array, Shape
+from opconform.spec.errors import UsageError
+from opconform.spec.operator import Operator
+from opconform.spec.own import OwnOperator
+
+# What the reference holds for each element: of an input, and of its largest intermediate.
+INPUT_BYTES, WORK_BYTES = 24, 128
+BLOCK_BYTES = 2**28
+MEMORY_LIMIT = 2**32
+
+Steps: TypeAlias = dict[str, int]  # for each label that is cut, how many units a block has
+
+
+@dataclass(frozen=True)
+class Block:
+    """A call on parts of the inputs, and where each of its `outputs` lies in the whole result."""
+
+    inputs: list[Array | None]
+    attributes: Attributes
+    truth: Truth
+    outputs: dict[int, tuple[tuple[slice, ...], Shape]]  # the place, and the whole shape
+
+
+class Cutting:
+    """How a call is cut. Raises UsageError if no block fits the memory limit."""
+
+    def __init__(self, operator: Operator, shapes: Shapes, attributes: Attributes) -> None:
+        self._operator, self._shapes = operator, shapes
+        self._axes = self._labelled(attributes, cut=False)
+        self._units = _units(self._axes, shapes)
+        self.passes: list[tuple[Steps, list[int] | None]] = [({}, None)]
+        if self._bytes({}) > BLOCK_BYTES:
+            self._axes = self._labelled(attributes, cut=True)
+            self._units = _units(self._axes, shapes)
+            self.passes = self._passes() or self.passes
+        needed = max(self._bytes(steps) for steps, _ in self.passes)
+        if needed > MEMORY_LIMIT:
+            raise UsageError(
+                f"Judging {operator.name} at this size needs about {needed / 2**30:.1f} GiB at "
+                f"once, past the limit of {MEMORY_LIMIT >> 30} GiB. It cannot be cut into smaller "
+                "independent blocks: use smaller tensors."
+            )
+
+    def _labelled(self, attributes: Attributes, *, cut: bool) -> Axes:
+        if isinstance(self._operator, OwnOperator):
+            return own_axes(self._operator, self._shapes, attributes, cut=cut)
+        return axes_of(self._operator, self._shapes, attributes)
+
+    def _passes(self) -> list[tuple[Steps, list[int] | None]]:
+        """Outputs that can be cut in the same way share their evaluations."""
+        sharing: dict[tuple[str, ...], list[int]] = {}
+        for output, labels in enumerate(self._axes.outputs):
+            if self._operator.forward:
+                # A broadcast tensor's gradient sums over the axes that it lacks.
+                if (shape := self._shapes[output + 1]) is None or self._is_constant(output):
+                    continue
+                labels = tuple(x for x, size in zip(labels, shape, strict=True) if size > 1)
+            sharing.setdefault(tuple(x for x in self._units if x in labels), []).append(output)
+        return [(self._steps(labels), outputs) for labels, outputs in sharing.items()]
+
+    def _is_constant(self, output: int) -> bool:
+        forward = self._operator.forward
+        return forward is not None and forward.tensors[output] in forward.constants
+
+    def _steps(self, labels: Sequence[str]) -> Steps:
+        """Halves whichever label saves the most, while that saves enough to pay."""
+        steps = {label: self._units[label] for label in labels}
+        while (needed := self._bytes(steps)) > BLOCK_BYTES:
+            halved = [steps | {label: -(-step // 2)} for label, step in steps.items() if step > 1]
+            best = min(halved, key=self._bytes, default=steps)
+            if self._bytes(best) > (0.9 if needed <= MEMORY_LIMIT else 0.999) * needed:
+                break
+            steps = best
+        return {label: step for label, step in steps.items() if step < self._units[label]}
+
+    def _bytes(self, steps: Steps) -> int:
+        shapes = [
+            None if shape is None else self._piece(shape, labels, steps)
+            for shape, labels in zip(self._shapes, self._axes.inputs, strict=True)
+        ]
+        results = (
+            prod(steps.get(label, self._units.get(label, 1)) for label in labels if label)
+            for labels in self._axes.outputs
+        )
+        inputs = sum(prod(shape) for shape in shapes if shape is not None)
+        inputs *= 3 if self._operator.forward else 1  # each has a gradient
+        return INPUT_BYTES * inputs + WORK_BYTES * max(self._axes.work(shapes), *results, 0)
+
+    def _piece(self, shape: Shape, labels: Labels, steps: Steps) -> Shape:
+        return tuple(
+            size // self._units[label] * steps[label] if label in steps and size > 1 else size
+            for size, label in zip(shape, labels, strict=True)
+        )
+
+    def blocks(
+        self, inputs: Sequence[Array | None], attributes: Attributes, rules: Arithmetic
+    ) -> Iterator[Block]:
+        for steps, outputs in self.passes:
+            for corner in product(*(range(0, self._units[x], step) for x, step in steps.items())):
+                spans = {
+                    label: (start, min(start + step, self._units[label]))
+                    for (label, step), start in zip(steps.items(), corner, strict=True)
+                }
+                pieces = [
+                    None if x is None else x[(*self._index(x.shape, labels, spans), ...)]
+                    for x, labels in zip(inputs, self._axes.inputs, strict=True)
+                ]
+                truth = evaluate(self._operator, pieces, attributes, rules)
+                places = {
+                    output: self._place(output, result.value.shape, spans)
+                    for output, result in enumerate(truth.results)
+                    if isinstance(result, Expected) and (outputs is None or output in outputs)
+                }
+                yield Block(pieces, attributes, truth, places)
+                del truth
+
+    def _index(
+        self, shape: Shape, labels: Labels, spans: dict[str, tuple[int, int]]
+    ) -> tuple[slice, ...]:
+        return tuple(
+            slice(*(end * (size // self._units[label]) for end in spans[label]))
+            if label in spans and size > 1
+            else slice(0, size)
+            for size, label in zip(shape, labels, strict=True)
+        )
+
+    def _place(
+        self, output: int, shape: Shape, spans: dict[str, tuple[int, int]]
+    ) -> tuple[tuple[slice, ...], Shape]:
+        labels = self._axes.outputs[output] if spans else (None,) * len(shape)
+        whole = tuple(
+            size // (spans[x][1] - spans[x][0]) * self._units[x] if x in spans else size
+            for size, x in zip(shape, labels, strict=True)
+        )
+        return self._index(whole, labels, spans), whole
+
+
+def _units(axes: Axes, shapes: Shapes) -> dict[str, int]:
+    """Into how many parts each label can be cut. Only heads come in groups."""
+    sizes: dict[str, set[int]] = {}
+    for shape, labels in zip(shapes, axes.inputs, strict=True):
+        for size, label in zip(shape or (), labels, strict=True):
+            if label is not None and size != 1:
+                sizes.setdefault(label, set()).add(size)
+    for label, found in sizes.items():
+        if len(found) > 1 and not (label == "heads" and gcd(*found) in found):
+            raise ValueError(f"sizes {' and '.join(map(str, sorted(found)))} should be equal")
+    return {label: min(found) for label, found in sizes.items() if min(found)}
+
+
+def _without_causality(
+    inputs: Sequence[Array | None], attributes: Attributes
+) -> tuple[list[Array | None], Attributes]:
+    """Causal attention with an explicit mask, which moves with the queries when they are cut."""
+    *others, q, k, v, mask = inputs
+    assert q is not None
+    assert k is not None
+    queries, keys = q.shape[-2], k.shape[-2]
+    visible = sliding_window_view(np.arange(queries + keys - 1) < queries, keys)[::-1]
+    masked = visible if mask is None else visible & mask
+    return [*others, q, k, v, masked], {**attributes, "causal": False}
+
+
+def blocks(
+    operator: Operator, inputs: Sequence[Array | None], attributes: Attributes, rules: Arithmetic
+) -> Iterator[Block]:
+    is_attention = (operator.forward or operator).name == "attention" and not operator.reference
+    if is_attention and attributes["causal"] and all(x is None or x.size for x in inputs):
+        inputs, attributes = _without_causality(inputs, attributes)
+    shapes = [None if x is None else x.shape for x in inputs]
+    return Cutting(operator, shapes, attributes).blocks(inputs, attributes, rules)
+
+
+def evaluate_in_blocks(
+    operator: Operator, inputs: Sequence[Array | None], attributes: Attributes, rules: Arithmetic
+) -> Truth:
+    """As `evaluate`. Only the truth and its bounds are ever held whole."""
+    results: dict[int, Result] = {}
+    for block in blocks(operator, inputs, attributes, rules):
+        truth = block.truth
+        for output, (place, shape) in block.outputs.items():
+            part, whole = truth.results[output], results.get(output)
+            assert isinstance(part, Expected)
+            results[output] = part if part.value.shape == shape else _put(whole, part, place, shape)
+    merged = (results.get(output, result) for output, result in enumerate(truth.results))
+    return Truth(tuple(merged), truth.is_tuple)
+
+
+def _put(whole: Result, part: Expected, place: tuple[slice, ...], shape: Shape) -> Expected:
+    if not isinstance(whole, Expected):
+        whole = Expected(part.dtype, np.empty(shape, part.value.dtype))
+    fields: dict[str, Any] = {"steady": whole.steady or part.steady}
+    for name in ("value", "radius", "variance"):
+        if (piece := getattr(part, name)) is not None:
+            fields[name] = getattr(whole, name)
+            if fields[name] is None:
+                fields[name] = np.zeros(shape, piece.dtype)
+            fields[name][place] = piece
+    return replace(whole, **fields)
