@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from opconform.conformance.cases.case import Case
 from opconform.conformance.gates.failure import Element, Failure
 from opconform.conformance.judge import Trial, arithmetic, inputs_of, result_names
 from opconform.reference.evaluate import Expected, evaluate
-from opconform.spec.dtypes import BY_NUMPY, Array
+from opconform.spec.dtypes import BY_NUMPY, Array, DType
 from opconform.spec.layouts import Placed
 from opconform.spec.precision import Precision
 
@@ -55,11 +55,14 @@ def describe_call(case: Case, call: Invocation) -> str:
         f"{name}=None" if placed is None else f"{name} {_describe_tensor(case, placed)}"
         for name, placed in zip(case.operator.tensors, call.tensors, strict=True)
     ]
-    attributes = [
+    return ", ".join((*tensors, *describe_attributes(call.attributes)))
+
+
+def describe_attributes(attributes: Mapping[str, Any]) -> list[str]:
+    return [
         f"{name}={json.dumps(value) if isinstance(value, str) and name != 'dtype' else value}"
-        for name, value in call.attributes.items()
+        for name, value in attributes.items()
     ]
-    return ", ".join((*tensors, *attributes))
 
 
 def _describe_tensor(case: Case, placed: Placed) -> str:
@@ -70,18 +73,19 @@ def _describe_tensor(case: Case, placed: Placed) -> str:
     return f"{placement.shape}{dtype} {placement.layout}{strides}"
 
 
-def _number(value: Any, digits: int) -> str:
+def _number(value: Any, dtype: DType) -> str:
+    digits = 17 if dtype.size == 8 else 9
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 
 def _describe_element(trial: Trial, failure: Failure, worst: Element) -> str:
-    call, digits = trial.case.calls[failure.call], 17 if trial.case.dtype.size == 8 else 9
+    call, dtype = trial.case.calls[failure.call], trial.case.dtype
     inputs = []
     for position, name in enumerate(trial.case.operator.tensors):
         placed = call.tensors[position]
         if placed and (box := _influence(trial, failure, position)) is not None:
             values = np.ravel(placed.array[tuple(box)])
-            shown = [_number(value.item(), digits) for value in values[:MOST_VALUES_SHOWN]]
+            shown = [_number(value.item(), dtype) for value in values[:MOST_VALUES_SHOWN]]
             if values.size == 1:
                 inputs.append(f"{name} = {shown[0]}")
             else:
@@ -90,8 +94,12 @@ def _describe_element(trial: Trial, failure: Failure, worst: Element) -> str:
                 )
                 more = ", ..." * (values.size > MOST_VALUES_SHOWN)
                 inputs.append(f"{name}[{where}] = [{', '.join(shown)}{more}]")
-    text = f"at {list(worst.index)}: {', '.join(inputs)}{': ' * bool(inputs)}"
-    text += f"got {_number(worst.got, digits)}, expected {_number(worst.expected, digits)}"
+    place = f"at {list(worst.index)}: {', '.join(inputs)}{': ' * bool(inputs)}"
+    return place + describe_error(worst, dtype)
+
+
+def describe_error(worst: Element, dtype: DType) -> str:
+    text = f"got {_number(worst.got, dtype)}, expected {_number(worst.expected, dtype)}"
     if isinstance(worst.got, float) and 0 < worst.ulps < np.inf:
         return f"{text} ({worst.ulps:.3g} ULP off, {worst.allowed:.3g} allowed)"
     exactly = worst.allowed <= 0.5 or not np.isfinite(worst.expected)

@@ -14,7 +14,7 @@ from opconform.conformance.judge import Trial
 from opconform.conformance.shrinking import Shrinker
 from opconform.reports.results import Kind
 from opconform.spec.choices import Description, Option, Size, among
-from opconform.spec.dtypes import FLOAT32
+from opconform.spec.dtypes import FLOAT32, DType
 from opconform.spec.precision import Precision
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
@@ -92,9 +92,8 @@ def kind_of(description: Description, failure: Failure, passes_with: Precision |
     return "edge" if is_edge(description, failure) else "wrong"
 
 
-def _widenings(trial: Trial) -> Iterator[Precision]:
+def widenings(precision: Precision, dtype: DType) -> Iterator[Precision]:
     """The declarations that could excuse an inaccuracy, fewest first."""
-    precision, dtype = trial.precision, trial.case.dtype
     available: list[dict[str, Any]] = []
     if not precision.flush_subnormals:
         available.append({"flush_subnormals": True})
@@ -116,14 +115,21 @@ def excuse(trial: Trial, failure: Failure) -> Precision | None:
     """The narrowest wider declarations under which the failure goes away."""
     if failure.symptom != "values":
         return None
-    return next((p for p in _widenings(trial) if not _matching(trial.under(p), failure)), None)
+    return next(
+        (
+            p
+            for p in widenings(trial.precision, trial.case.dtype)
+            if not _matching(trial.under(p), failure)
+        ),
+        None,
+    )
 
 
 def recurrence(
     plan: Plan, trial: Trial, failure: Failure, excused: Precision | None
 ) -> Callable[[Description, Trial], Failure | None]:
     """Finds the failure in another trial, unless it has slipped into a milder one there."""
-    widest = [trial.precision, *_widenings(trial)][-1]
+    widest = [trial.precision, *widenings(trial.precision, trial.case.dtype)][-1]
     was_edge = is_edge(plan.description, failure)
 
     def recurs(description: Description, attempt: Trial) -> Failure | None:

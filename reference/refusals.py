@@ -37,7 +37,6 @@ _INSTEAD = {
     "piecewise": "nested np.where",
     "put_along_axis": "x[indices] = values",
     "copyto": "x[...] = values",
-    "ndtr": "(1 + scipy.special.erf(x / np.sqrt(2))) / 2",
 }
 
 

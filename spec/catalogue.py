@@ -44,7 +44,7 @@ def remember(operator: Own) -> Own:
 def operator_named(name: str | Operator) -> Operator:
     """A name means the catalogue's operator, or else the user's latest of that name."""
     if isinstance(name, Operator):
-        return name
+        return name if name.reference is None else remember(name)
     if callable(name):
         raise UsageError(
             f"{getattr(name, '__name__', name)} is a plain function, not an operator. Give an "

@@ -33,6 +33,7 @@ class Evidence:
     output: int
     got: Array
     wrong: Array | None  # None where only the statistics gate objected
+    whole: Sequence[Array | None] | None = None  # the inputs, if these are a block of them
 
     @cached_property
     def expected(self) -> Expected:

@@ -107,12 +107,16 @@ def _droppable(size: int) -> list[slice]:
     return [*(slice(start, size) for start in starts if 0 < start < size), *seams]
 
 
+def _whole_shape(evidence: Evidence, at: int) -> tuple[int, ...]:
+    return np.shape((evidence.whole or evidence.inputs)[at])  # type: ignore[arg-type]
+
+
 def _drops(evidence: Evidence) -> Iterator[tuple[int, int, slice]]:
     axes = [
         (size, at, axis)
         for at, _, x in evidence.tensors
         for axis, size in enumerate(x.shape)
-        if size > 1 and BY_NUMPY[x.dtype].is_float
+        if size > 1 and BY_NUMPY[x.dtype].is_float and size == _whole_shape(evidence, at)[axis]
     ]
     for size, at, axis in sorted(axes, key=lambda each: (-each[0], each[1])):
         yield from ((at, axis, part) for part in _droppable(size))
@@ -133,7 +137,8 @@ def dropped_term(evidence: Evidence) -> Cause | None:
                 name = evidence.operator.tensors[at]
                 span = part.start if part.stop == part.start + 1 else f"{part.start}:"
                 where = f"{name}[{':, ' * axis}{span}]"
-                text = f"terms are dropped: with {name} {x.shape}, {where} is left out."
+                shape = _whole_shape(evidence, at)
+                text = f"terms are dropped: of {name} {shape}, {where} is left out."
                 return Cause("dropped_term", text)
     return None
 

@@ -201,7 +201,9 @@ def axes_of(operator: Operator, shapes: Shapes, attributes: Attributes) -> Axes:
         # Where the forward result's blocks are independent, so are those of each gradient.
         forward = axes_of(operator.forward, shapes[1:], attributes)
         dy = _fitted(forward.outputs[0] if forward.outputs else (), shapes[0])
-        return Axes([dy, *forward.inputs], forward.inputs, lambda block: 2 * forward.work(block[1:]))
+        return Axes(
+            [dy, *forward.inputs], forward.inputs, lambda block: 2 * forward.work(block[1:])
+        )
     rule = _BY_NAME.get(operator.name) or _BY_FAMILY.get(operator.family)
     axes = rule(shapes, attributes) if rule else Axes()
     listed = (*axes.inputs, *[()] * len(shapes))

@@ -39,12 +39,14 @@ class Block:
 class Cutting:
     """How a call is cut. Raises UsageError if no block fits the memory limit."""
 
-    def __init__(self, operator: Operator, shapes: Shapes, attributes: Attributes) -> None:
-        self._operator, self._shapes = operator, shapes
+    def __init__(
+        self, operator: Operator, shapes: Shapes, attributes: Attributes, budget: int
+    ) -> None:
+        self._operator, self._shapes, self._budget = operator, shapes, budget
         self._axes = self._labelled(attributes, cut=False)
         self._units = _units(self._axes, shapes)
         self.passes: list[tuple[Steps, list[int] | None]] = [({}, None)]
-        if self._bytes({}) > BLOCK_BYTES:
+        if self._bytes({}) > budget:
             self._axes = self._labelled(attributes, cut=True)
             self._units = _units(self._axes, shapes)
             self.passes = self._passes() or self.passes
@@ -80,7 +82,7 @@ class Cutting:
     def _steps(self, labels: Sequence[str]) -> Steps:
         """Halves whichever label saves the most, while that saves enough to pay."""
         steps = {label: self._units[label] for label in labels}
-        while (needed := self._bytes(steps)) > BLOCK_BYTES:
+        while (needed := self._bytes(steps)) > self._budget:
             halved = [steps | {label: -(-step // 2)} for label, step in steps.items() if step > 1]
             best = min(halved, key=self._bytes, default=steps)
             if self._bytes(best) > (0.9 if needed <= MEMORY_LIMIT else 0.999) * needed:
@@ -177,13 +179,17 @@ def _without_causality(
 
 
 def blocks(
-    operator: Operator, inputs: Sequence[Array | None], attributes: Attributes, rules: Arithmetic
+    operator: Operator,
+    inputs: Sequence[Array | None],
+    attributes: Attributes,
+    rules: Arithmetic,
+    budget: int = BLOCK_BYTES,
 ) -> Iterator[Block]:
     is_attention = (operator.forward or operator).name == "attention" and not operator.reference
     if is_attention and attributes["causal"] and all(x is None or x.size for x in inputs):
         inputs, attributes = _without_causality(inputs, attributes)
     shapes = [None if x is None else x.shape for x in inputs]
-    return Cutting(operator, shapes, attributes).blocks(inputs, attributes, rules)
+    return Cutting(operator, shapes, attributes, budget).blocks(inputs, attributes, rules)
 
 
 def evaluate_in_blocks(

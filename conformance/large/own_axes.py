@@ -33,7 +33,9 @@ def own_axes(operator: OwnOperator, shapes: Shapes, attributes: Attributes, *, c
     outputs = [_labels(x, leading) for x in signature.outputs]
     lengths = [length for x in (*signature.inputs, *signature.outputs) for length in x.lengths]
     tangled = {n for length in lengths if not length.text.isidentifier() for n in length.names}
-    real = {name: sizes[name] for name in signature.names if name not in attributes and name in sizes}
+    real = {
+        name: sizes[name] for name in signature.names if name not in attributes and name in sizes
+    }
     real |= {f"{BATCH}{axis}": size for axis, size in enumerate(sizes.get(BATCH, ()))}
     trials = _Trials(operator, attributes, real, inputs, outputs)
     free = {

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from opconform.asserting import assert_conforms
     from opconform.authoring import operator, supported_numpy
     from opconform.backends.interface import Backend, Unsupported
-    from opconform.reference.idioms import centre
+    from opconform.reference.idioms import centre, narrow
     from opconform.reference.own import computed
     from opconform.spec.errors import UsageError
 
@@ -22,6 +22,7 @@ __all__ = [
     "centre",
     "check",
     "computed",
+    "narrow",
     "operator",
     "replay",
     "supported_numpy",
@@ -37,6 +38,7 @@ _HOMES = {
     "centre": "reference.idioms",
     "check": "api",
     "computed": "reference.own",
+    "narrow": "reference.idioms",
     "operator": "authoring",
     "replay": "api",
     "supported_numpy": "authoring",

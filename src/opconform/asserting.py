@@ -1,0 +1,111 @@
+"""Judging one result on the caller's own tensors."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+from opconform.api import Nonconformance
+from opconform.arguments import as_numpy, attributes_for, cell_dtype, inputs_for
+from opconform.conformance.large.given import Given, Judgement, judge_given, with_extremes_hidden
+from opconform.conformance.large.noise import is_noise
+from opconform.conformance.large.wording import describe_given
+from opconform.reference.arithmetic import Arithmetic
+from opconform.spec.catalogue import operator_named
+from opconform.spec.errors import UsageError
+from opconform.spec.operator import Accuracy, Operator
+from opconform.spec.precision import Precision
+from opconform.spec.tolerances import MODERATE_EXPONENT
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a passing `assert_conforms` has shown."""
+
+    elements: int
+    unjudged: int
+    worst_ulp: float
+    statistics: bool  # whether the inputs were fit for the statistics gate
+
+
+def assert_conforms(
+    op: str | Operator,
+    result: Any,
+    /,
+    *tensors: Any,
+    precision: str = "strict",
+    tf32: bool = False,
+    flush_subnormals: bool = False,
+    finite_only: bool = False,
+    **attributes: Any,
+) -> Verdict:
+    """Raises `Nonconformance` unless `result` is right for `op(*tensors, **attributes)`.
+
+    Tensors may be NumPy, CuPy, torch, JAX or Paddle ones. Several results are given as a tuple.
+    """
+    __tracebackhide__ = True
+    operator = operator_named(op)
+    if operator.accuracy is Accuracy.RANDOM:
+        raise UsageError(f"One result cannot show that {operator.name} is right. Use check.")
+    is_tuple = isinstance(result, tuple | list)
+    results = tuple(as_numpy("The result", x) for x in (result if is_tuple else [result]))
+    inputs = inputs_for(operator, tensors)
+    given = Given(operator, inputs, attributes_for(operator, attributes), results, is_tuple)
+    declared = Precision(precision, tf32, flush_subnormals, finite_only)
+    exact = operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
+    rules = Arithmetic(
+        cell_dtype(operator, inputs, results),
+        declared,
+        operator.accuracy,
+        statistics=not exact and is_noise(inputs),
+    )
+    judgement, remark = _judged(given, rules), ""
+    if judgement.measure.failures and operator.accuracy is Accuracy.MODERATE_RANGE:
+        judgement, remark = _within_moderate_range(given, rules, judgement)
+    measure = judgement.measure
+    if measure.failures:
+        texts = [describe_given(given, rules, judgement, failure) for failure in measure.failures]
+        raise Nonconformance("\n\n".join(texts) + remark)
+    if not measure.telling and (measure.judged or measure.unjudged):
+        _object_to_vacuous(f"{operator.name} {rules.storage}", judgement)
+    if remark:
+        warnings.warn(remark.strip(), stacklevel=2)
+    return Verdict(measure.judged, measure.unjudged, measure.worst_ulp, rules.statistics)
+
+
+def _judged(given: Given, rules: Arithmetic) -> Judgement:
+    try:
+        return judge_given(given, rules)
+    except (ValueError, IndexError, TypeError, KeyError, ZeroDivisionError) as error:
+        named = zip(given.operator.tensors, given.inputs, strict=True)
+        shapes = ", ".join(f"{name} {x.shape}" for name, x in named if x is not None)
+        raise UsageError(
+            f"{shapes or 'The attributes'} and {given.attributes} do not fit "
+            f"{given.operator.signature} ({error}). {given.operator.meaning}"
+        ) from error
+
+
+def _within_moderate_range(
+    given: Given, rules: Arithmetic, failed: Judgement
+) -> tuple[Judgement, str]:
+    """Over several steps, the order decides what overflows, so extreme inputs convict nobody."""
+    is_form = failed.measure.failures[0].gate == "form"
+    hidden = None if is_form else with_extremes_hidden(given, 2.0**MODERATE_EXPONENT)
+    if hidden is None:
+        return failed, ""
+    lenient = replace(rules, precision=rules.precision.overridden(finite_only=True))
+    judgement = judge_given(hidden, lenient)
+    extremes = f"inputs beyond 2^±{MODERATE_EXPONENT}, where the order of steps decides overflow"
+    if judgement.measure.failures:
+        return failed, ""
+    if not judgement.measure.telling:
+        return failed, f"\n  Inconclusive: every element depends on {extremes}."
+    return judgement, f"{judgement.measure.unjudged:,} elements are unjudged. They have {extremes}."
+
+
+def _object_to_vacuous(heading: str, judgement: Judgement) -> None:
+    __tracebackhide__ = True
+    reason = "On these inputs the bounds would also accept zeros or noise."
+    if not judgement.measure.judged or not judgement.resembles:
+        raise Nonconformance(f"{heading}: inconclusive. {reason}")
+    if not judgement.all_zero:
+        warnings.warn(f"{heading}: {reason} The result only agrees roughly.", stacklevel=3)
