@@ -55,7 +55,7 @@ class Channel:
     def take(self, name: str, shape: Shape, where: bytes | int) -> Array:
         dtype = DTYPES[name].numpy if name in DTYPES else np.dtype(name)
         if isinstance(where, bytes):
-            return np.ndarray(shape, dtype, where)
+            return np.ndarray(shape, dtype, where).copy()
         end = where + int(np.prod(shape)) * dtype.itemsize
         return np.ndarray(shape, dtype, self._memory(end), where).copy()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import socket
@@ -22,6 +23,8 @@ from opconform.conformance.processes.serving import serve
 serve(int(socket), int(memory))
 """
 LAST_WORDS = 12  # lines
+LONGEST_LOG = 2**22  # bytes
+_OUR_FRAME = re.compile(r'File ".*/(backends/runner|processes/serving)\.py"|^Extension modules')
 
 
 class Lost(Exception):
@@ -30,6 +33,10 @@ class Lost(Exception):
     def __init__(self, how: str, *, hung: bool) -> None:
         super().__init__(how)
         self.hung = hung
+
+
+def _signal_name(number: int) -> str:
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
 class Child:
@@ -55,8 +62,7 @@ class Child:
         self._closed = False
 
     def call(self, name: str, *arguments: object, timeout: float | None = None) -> Any:
-        os.ftruncate(self._log, 0)
-        os.lseek(self._log, 0, os.SEEK_SET)
+        self._clear_log()
         try:
             self._channel.send((name, arguments))
             if not self._replies_within(timeout):
@@ -70,6 +76,10 @@ class Child:
             raise RuntimeError(f"A child process of opconform failed:\n{reply}")
         return reply
 
+    def _clear_log(self) -> None:
+        os.ftruncate(self._log, 0)
+        os.lseek(self._log, 0, os.SEEK_SET)
+
     def _replies_within(self, timeout: float | None) -> bool:
         started = time.monotonic()
         while not self._readable.poll(200):
@@ -77,6 +87,8 @@ class Child:
                 raise EOFError  # something that it forked still holds the socket
             if timeout is not None and time.monotonic() - started > timeout:
                 return False
+            if os.fstat(self._log).st_size > LONGEST_LOG:
+                self._clear_log()  # it is in memory, and a kernel may print in an endless loop
         return True
 
     def _lost(self, waited: float | None) -> Lost:
@@ -89,7 +101,7 @@ class Child:
         if waited is not None:
             how = f"hung: no result after {waited:.3g} s."
         elif code < 0:
-            how = f"was killed by {signal.Signals(-code).name} ({signal.strsignal(-code)})."
+            how = f"was killed by {_signal_name(-code)} ({signal.strsignal(-code)})."
         else:
             how = f"exited with status {code}."
         how = "\n".join([how, *self._last_words()])
@@ -102,7 +114,7 @@ class Child:
         text = os.pread(self._log, 2**14, max(size - 2**14, 0)).decode(errors="replace")
         lines = []
         for line in text.splitlines():
-            if "runner.py" in line or "serving.py" in line or line.startswith("Extension modules"):
+            if _OUR_FRAME.search(line):
                 break
             if line.strip() and not line.startswith(("Fatal Python error", "Current thread")):
                 lines.append(f"| {line.strip()[:200]}")
