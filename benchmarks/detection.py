@@ -1,6 +1,6 @@
 """Counts the faulty kernels of tests/kernels that `check` misses, and the sound ones it fails.
 
-    python -m benchmarks.detection [--seeds 0 1 2] [--effort standard] [NAME_GLOB ...]
+    python -m benchmarks.detection [--seeds 0 1 2] [--effort standard] [--stop-early] [NAME_GLOB ...]
 
 Each seed checks one dtype of each kernel, and successive seeds take the dtypes in turn.
 """
@@ -14,12 +14,16 @@ import time
 
 import opconform
 from tests.kernels import FAULTY, SOUND, Entry
+from tests.kernels.first_failure import first_failure
 
 
-def is_judged_rightly(entry: Entry, seed: int, effort: str) -> bool:
+def is_judged_rightly(entry: Entry, seed: int, effort: str, stop_early: bool) -> bool:
     start, kinds, message = time.process_time(), [], ""
     try:
-        entry.check(seed, effort=effort)
+        if not (stop_early and entry.cause):
+            entry.check(seed, effort=effort)
+        elif first := first_failure(entry, seed, effort=effort):
+            kinds, message = [first.gate], first.summary
     except opconform.Nonconformance as failure:
         kinds, message = [finding.kind for finding in failure.findings], str(failure)
     # A faulty kernel that raises has a second fault, which proves nothing about the first.
@@ -39,13 +43,14 @@ def main() -> int:
     parser.add_argument("names", nargs="*", default=["*"], metavar="NAME_GLOB")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--effort", default="standard")
+    parser.add_argument("--stop-early", action="store_true", help="at a faulty kernel's failure")
     arguments = parser.parse_args()
     verdicts = {"faulty kernels failed": [], "sound kernels passed": []}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for seed in arguments.seeds:
             for entries, rights in zip((FAULTY, SOUND), verdicts.values(), strict=True):
                 rights += [
-                    is_judged_rightly(entry, seed, arguments.effort)
+                    is_judged_rightly(entry, seed, arguments.effort, arguments.stop_early)
                     for entry in entries
                     if any(fnmatch.fnmatch(entry.name, name) for name in arguments.names)
                 ]

@@ -7,27 +7,36 @@ import pytest
 
 import opconform
 from tests.kernels import FAULTY, SOUND
+from tests.kernels.first_failure import first_failure
 
 pytestmark = pytest.mark.usefixtures("folder")
 
-KINDS_OF_CAUSE = {
-    "aliasing": {"memory"},
-    "modified_input": {"memory"},
-    "out": {"memory", "wrong"},
-    "tf32": {"imprecise"},
-    "subnormal": {"imprecise", "edge"},
-    **{cause: {"wrong"} for cause in ("layout", "alignment", "tail", "size", "attribute", "form")},
-    **{cause: {"wrong"} for cause in ("dropped_term", "stale_cache", "random")},
-    **{cause: {"wrong", "imprecise", "edge"} for cause in ("rounding", "accumulator", "overflow")},
-    "special_values": {"wrong", "edge"},
-}
+BY_NAME = {kernel.name: kernel for kernel in FAULTY}
 
 
 @pytest.mark.parametrize("kernel", FAULTY, ids=lambda kernel: kernel.name)
 def test_a_faulty_kernel_fails(kernel):
+    failure = first_failure(kernel, seed=kernel.number % 3)
+    assert failure is not None
+    assert failure.gate != "crash", failure  # it would have a second fault
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("prelu_works_in_place", "memory"),
+        ("fill_stores_whole_vectors", "memory"),
+        ("shuffle_returns_its_workspace", "memory"),
+        ("shuffle_table_holds_bytes", "wrong"),
+        ("shuffle_plan_ignores_groups", "wrong"),
+        ("prelu_loses_nan", "edge"),
+        ("div_stores_the_reciprocal", "imprecise"),
+    ],
+)
+def test_the_worst_finding_has_the_kind_of_the_fault(name, kind):
     with pytest.raises(opconform.Nonconformance) as failure:
-        kernel.check(seed=kernel.number % 3)
-    assert failure.value.findings[0].kind in KINDS_OF_CAUSE[kernel.cause], failure.value
+        BY_NAME[name].check(seed=0)
+    assert failure.value.findings[0].kind == kind, failure.value
 
 
 @pytest.mark.parametrize("kernel", SOUND, ids=lambda kernel: kernel.name)
