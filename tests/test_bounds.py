@@ -2,54 +2,20 @@
 
 import itertools
 import operator
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
 
 from opconform.conformance.gates.bound import judge_bounds
-from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
-from opconform.reference.bounded import Bounded
 from opconform.reference.evaluate import Expected
 from opconform.reference.steps import exact
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS
 from opconform.spec.errors import UsageError
 from opconform.spec.operator import Accuracy
 from opconform.spec.precision import Precision
-from tests.exact import mp, real, rounded
+from tests.exact import arithmetic, blurred, ends, mp, real, rounded, share_of_radius, values
 
 ARITHMETIC_STEPS = [operator.add, operator.sub, operator.mul, operator.truediv]
-
-
-@contextmanager
-def arithmetic(dtype=FLOAT32, **options):
-    token = ARITHMETIC.set(rules := Arithmetic(dtype, **options))
-    try:
-        with np.errstate(all="ignore"):
-            yield rules
-    finally:
-        ARITHMETIC.reset(token)
-
-
-def values(dtype, shape, seed, binades=6):
-    rng = np.random.default_rng(seed)
-    drawn = rng.choice([-1, 1], shape) * 2.0 ** rng.uniform(-binades, binades, shape)
-    return drawn.astype(dtype.numpy).astype(np.float64)
-
-
-def blurred(centres, radius):
-    return Bounded(exact(centres).value, np.asarray(radius, np.float64))
-
-
-def ends(x, index):
-    centre, radius = real(x.value[index]), real(np.broadcast_to(x.reach, x.shape)[index])
-    return centre - radius, centre + radius
-
-
-def share_of_radius(result, index, outcomes):
-    """How much of the radius the worst of the outcomes uses."""
-    worst = max(abs(outcome - real(result.value[index])) for outcome in outcomes)
-    return worst and worst / real(result.radius[index])
 
 
 @pytest.mark.parametrize("dtype", [FLOAT64, FLOAT32], ids=str)
