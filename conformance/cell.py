@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,24 +13,29 @@ from opconform.conformance import storage
 from opconform.conformance.cases.case import realise
 from opconform.conformance.cases.effort import planned
 from opconform.conformance.cases.space import Plan, Space
+from opconform.conformance.conditions import learn_conditions, meets
+from opconform.conformance.error_map import error_map
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Executor, Trial
+from opconform.conformance.known import KnownFailures
+from opconform.conformance.known_file import Entry
 from opconform.conformance.messages import describe_failure
 from opconform.conformance.selection import blank_cell, kernels_for
 from opconform.conformance.settings import Settings
-from opconform.conformance.triage import Fault, excuse, triage
-from opconform.reports.results import KINDS, NO_KERNEL, Cell, Declared, Finding
+from opconform.conformance.tally import Tally
+from opconform.conformance.triage import Fault, excuse, is_edge, triage
+from opconform.reports.results import KINDS, NO_KERNEL, Cell, Declared, Finding, Known
 from opconform.reports.text import printable
 from opconform.spec.dtypes import DType
 from opconform.spec.operator import Operator
 
-# Limits on the work that a badly broken kernel can cause. The cell has failed by then.
+# Limits on the work that a badly broken kernel can cause.
 MOST_TRIAGES = 10
 MOST_LOSSES = 24
 MOST_HANGS = 2
-MOST_REFUSAL_REASONS = 8
 LARGEST_EARLIER_CALL = 2**17
+ENDED_EARLY = "The cell ended early, after losing its process often."
 
 
 @dataclass
@@ -40,9 +46,17 @@ class Finished:
     cases: dict[str, str] = field(default_factory=dict)
 
 
-def run_cell(executor: Executor, operator: Operator, dtype: DType, settings: Settings) -> Finished:
+def run_cell(
+    executor: Executor,
+    operator: Operator,
+    dtype: DType,
+    settings: Settings,
+    entries: Sequence[Entry] = (),
+) -> Finished:
     started = time.perf_counter()
     finished = Finished(cell := blank_cell(operator, dtype))
+    tally, known = Tally(cell, operator), KnownFailures(executor, entries)
+    cell.known = known.entries
     for kernel in kernels_for(executor.manifest, operator, dtype, settings):
         declaration = executor.manifest.kernels[kernel]
         layouts = tuple(x for x in declaration.layouts if x in executor.manifest.layouts)
@@ -52,7 +66,9 @@ def run_cell(executor: Executor, operator: Operator, dtype: DType, settings: Set
             continue
         finite_only = declaration.precision.finite_only
         space = Space(operator, dtype, declaration.only, layouts, finite_only)
-        _Search(Examiner(executor, kernel, space), finished, settings).run()
+        _Search(Examiner(executor, kernel, space), finished, settings, tally, known).run()
+    tally.close()
+    _report_changed_pins(cell, known, settings)
     cell.findings.sort(key=lambda finding: KINDS.index(finding.kind))
     _conclude(cell)
     cell.seconds = round(time.perf_counter() - started, 3)
@@ -61,12 +77,25 @@ def run_cell(executor: Executor, operator: Operator, dtype: DType, settings: Set
 
 def _declared(declaration: Declaration, layouts: tuple[str, ...]) -> Declared:
     only = {name: [*map(repr, values)] for name, values in declaration.only.items()}
-    return Declared(declaration.precision, [*layouts], only, declaration.out, declaration.reason)
+    reason = printable(declaration.reason)
+    return Declared(declaration.precision, [*layouts], only, declaration.out, reason)
+
+
+def _report_changed_pins(cell: Cell, known: KnownFailures, settings: Settings) -> None:
+    """A pinned case that now fails in another way is a finding, even if the search misses it."""
+    for kind, message, path in known.unexcused:
+        if all(finding.kind != kind for finding in cell.findings):
+            replay = replay_command(path, settings.backend)
+            cell.findings.append(Finding(kind, message, path, replay, {}))
 
 
 def _conclude(cell: Cell) -> None:
     if cell.findings:
         cell.status = "fail"
+    elif cell.reason == ENDED_EARLY:
+        cell.status = "inconclusive"
+    elif reasons := dict.fromkeys(entry.reason for entry in cell.known if not entry.stale):
+        cell.status, cell.reason = "known", " ".join(reasons)
     elif cell.cases:
         cell.status = "pass"
     elif not cell.declared:
@@ -78,70 +107,119 @@ def _conclude(cell: Cell) -> None:
         cell.reason = "No case that the kernel takes could tell a right result from zeros or noise."
 
 
+@dataclass
+class _Lead:
+    """A triaged fault, what it counts as, and the cases that have shown it."""
+
+    fault: Fault
+    counts_as: Finding | Known
+    plans: list[Plan]
+
+
 class _Search:
     """Goes through one kernel's cases, and on past each failure to find the others."""
 
-    def __init__(self, examiner: Examiner, finished: Finished, settings: Settings) -> None:
+    def __init__(
+        self,
+        examiner: Examiner,
+        finished: Finished,
+        settings: Settings,
+        tally: Tally,
+        known: KnownFailures,
+    ) -> None:
         self._examiner, self._finished, self._settings = examiner, finished, settings
+        self._tally, self._known = tally, known
         self._precision = examiner.declaration.precision
-        self._faults: list[Fault] = []
+        self._leads: list[_Lead] = []
+        self._passed: list[Plan] = []
         self._triages: Counter[str] = Counter()
-        self._fatal: list[Fault] = []
         self._hangs = 0
 
     def run(self) -> None:
         examiner = self._examiner
         for plan in planned(examiner.space, self._settings.effort, self._settings.seed):
-            if any(fault.arises_in(plan) for fault in self._fatal):
+            if examiner.losses >= MOST_LOSSES or self._hangs >= MOST_HANGS:
+                self._finished.cell.reason = ENDED_EARLY
+                break
+            if self._is_fatal(plan):
                 continue  # it would only cost another process
             trial = examiner.attempt(plan, self._precision)
-            self._count(trial)
+            self._tally.add(plan, trial)
+            if trial.measure.telling and not trial.failures:
+                self._passed.append(plan)
             for failure in trial.failures:
                 self._investigate(plan, trial, failure)
             self._hangs += trial.outcomes[-1].hung
-            if examiner.losses >= MOST_LOSSES or self._hangs >= MOST_HANGS:
-                self._finished.cell.reason = "The cell ended early, after losing its process often."
-                return
+        self._learn_conditions()
 
-    def _count(self, trial: Trial) -> None:
-        cell, measure = self._finished.cell, trial.measure
-        if (refusal := trial.unsupported) is not None:
-            reason = printable(refusal)[:300]
-            if reason not in cell.refused and len(cell.refused) >= MOST_REFUSAL_REASONS:
-                reason = "other reasons"
-            cell.refused[reason] = cell.refused.get(reason, 0) + 1
-            return
-        for placed in trial.case.calls[0].tensors:
-            if placed is not None:
-                layout = placed.placement.layout
-                cell.layouts[layout] = cell.layouts.get(layout, 0) + 1
-        cell.unjudged += measure.unjudged
-        cell.worst_ulp = max(cell.worst_ulp, min(measure.worst_ulp, 1e300))
-        cell.worst_score = max(cell.worst_score, min(measure.worst_score, 1e300))
-        if measure.telling or measure.failures:
-            cell.cases += 1
-            cell.elements += measure.judged
+    def _within_reach(self, plan: Plan) -> Iterator[_Lead]:
+        """A known failure accounts for nothing outside its conditions."""
+        for lead in self._leads:
+            if isinstance(lead.counts_as, Finding) or meets(plan.description, lead.counts_as.when):
+                yield lead
+
+    def _is_fatal(self, plan: Plan) -> bool:
+        for lead in self._within_reach(plan):
+            if lead.fault.trial.outcomes[-1].spoiled and lead.fault.arises_in(plan):
+                lead.plans.append(plan)
+                return True
+        return False
 
     def _investigate(self, plan: Plan, trial: Trial, failure: Failure) -> None:
         if trial.precision != self._precision and excuse(trial, failure) == self._precision:
             return  # another result of this trial has just shown the same imprecision
-        if any(fault.explains(plan, failure) for fault in self._faults):
-            return
-        # Each sort has its own allowance, so that many NaN quirks cannot use up a crash's.
-        sort = f"{failure.symptom} {failure.special}"
+        for lead in self._within_reach(plan):
+            if lead.fault.explains(plan, failure):
+                _attribute(lead, plan)
+                return
+        # Each sort has its own allowance, so that many NaN quirks cannot use up a crash's,
+        # nor known failures a new one's.
+        candidates = self._known.candidates(trial, failure)
+        sort = f"{failure.symptom} {failure.special} {bool(candidates)}"
         self._triages[sort] += 1
-        if self._triages[sort] > MOST_TRIAGES:
-            return
-        fault = triage(self._examiner, plan, trial, failure)
-        if all(fault.signature != known.signature for known in self._faults):
-            self._report(fault)
-        self._faults.append(fault)
-        if fault.trial.outcomes[-1].spoiled:
-            self._fatal.append(fault)
-        if fault.passes_with is not None:
+        if self._triages[sort] <= MOST_TRIAGES:
+            fault = triage(self._examiner, plan, trial, failure)
+            self._follow(fault, plan, self._known.excusing(fault, candidates))
+        elif candidates:
+            candidates[0].excused += 1
+        else:
+            self._attribute_by_likeness(plan, failure)
+
+    def _follow(self, fault: Fault, plan: Plan, entry: Known | None) -> None:
+        alike = (
+            lead.counts_as
+            for lead in self._leads
+            if isinstance(lead.counts_as, Finding) and lead.fault.signature == fault.signature
+        )
+        lead = _Lead(fault, entry or next(alike, None) or self._report(fault), [fault.plan])
+        _attribute(lead, plan)
+        self._leads.append(lead)
+        if fault.passes_with is not None and not (entry and entry.when):
             self._precision = fault.passes_with
 
-    def _report(self, fault: Fault) -> None:
+    def _attribute_by_likeness(self, plan: Plan, failure: Failure) -> None:
+        """With no triage left, a failure goes to a finding that fails in the same way."""
+
+        def likeness(lead: _Lead) -> tuple[bool, ...]:
+            other = lead.fault.failure
+            return (
+                other.symptom == failure.symptom,
+                other.output == failure.output,
+                lead.fault.kind != "imprecise",
+                (lead.fault.kind == "edge") == is_edge(plan.description, failure),
+            )
+
+        reported = [lead for lead in self._leads if isinstance(lead.counts_as, Finding)]
+        _attribute(max(reported, key=likeness), plan)
+
+    def _learn_conditions(self) -> None:
+        for finding in self._finished.cell.findings:
+            plans = [p for lead in self._leads if lead.counts_as is finding for p in lead.plans]
+            # After an imprecision the search ran under wider declarations, and saw no more of it.
+            if plans and finding.kind != "imprecise":
+                finding.when = learn_conditions(plans, self._passed, self._examiner.space.only)
+
+    def _report(self, fault: Fault) -> Finding:
         examiner, source = self._examiner, self._settings.backend
         earlier = [
             realise(examiner.space, plan).calls[0]
@@ -159,9 +237,16 @@ class _Search:
         message = describe_failure(fault.kind, fault.trial, fault.failure, fault.passes_with)
         choices = {name: repr(value) for name, value in fault.plan.peculiarities.items()}
         replay = replay_command(path, source)
-        self._finished.cell.findings.append(
-            Finding(fault.kind, printable(message), path, replay, choices)
-        )
+        finding = Finding(fault.kind, printable(message), path, replay, choices)
+        finding.errors = error_map(fault.failure.wrong)
+        self._finished.cell.findings.append(finding)
+        return finding
+
+
+def _attribute(lead: _Lead, plan: Plan) -> None:
+    lead.plans.append(plan)
+    if isinstance(lead.counts_as, Known):
+        lead.counts_as.excused += 1
 
 
 def replay_command(path: str, source: str) -> str:

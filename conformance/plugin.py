@@ -1,11 +1,15 @@
 """The pytest plugin's entry point. It loads into every pytest run, so it imports little."""
 
+from itertools import count
+from typing import Any
+
 import pytest
 
 from opconform.conformance.settings import FLAGS, Settings, settings_from
 
 SUITE_TEST = "test_conformance.py::test_cell["
 _RUN_PLUGIN = "opconform-run"
+_NUMBERS = pytest.StashKey[dict[Any, int]]()  # of pytest-xdist's living workers
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -25,6 +29,7 @@ def settings_of(config: pytest.Config) -> Settings:
     return settings_from({flag.field: config.getoption(f"conform_{flag.field}") for flag in FLAGS})
 
 
+@pytest.hookimpl(tryfirst=True)  # before pytest-xdist starts its workers
 def pytest_sessionstart(session: pytest.Session) -> None:
     if any(session.config.getoption(f"conform_{flag.field}") is not None for flag in FLAGS):
         from opconform.conformance.pytest_run import exit_on_misuse
@@ -32,6 +37,31 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
         with exit_on_misuse():
             selected_cells(settings_of(session.config))
+            known_entries(session.config)
+
+
+def known_entries(config: pytest.Config) -> list[dict[str, Any]]:
+    """The known failures, in builtins. A worker gets them from the controller, which has the file."""
+    if hasattr(config, "workerinput"):
+        return list(config.workerinput.get("opconform_known", ()))
+    if (path := config.getoption("conform_known")) is None:
+        return []
+    from opconform.conformance.known_file import read_known
+
+    return [vars(entry) for entry in read_known(path)]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    numbers = node.config.stash.setdefault(_NUMBERS, {})
+    numbers[node] = next(number for number in count() if number not in numbers.values())
+    node.workerinput["opconform_worker"] = numbers[node]
+    node.workerinput["opconform_known"] = known_entries(node.config)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    node.config.stash[_NUMBERS].pop(node, None)  # its replacement takes over its GPU
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

@@ -4,9 +4,9 @@ import os
 import queue
 import threading
 from collections import deque
-from collections.abc import Generator
-from typing import Any
+from collections.abc import Generator, Sequence
 
+from opconform.conformance.known_file import Entry
 from opconform.conformance.processes.child import Child, Lost
 from opconform.conformance.processes.isolation import QUICK_ALLOCATION, THREAD_VARIABLES
 from opconform.conformance.record import Record
@@ -27,30 +27,32 @@ def worker_count(given: str | None) -> int:
 
 
 class Pool:
-    """A thread for each worker hands it one cell at a time, and replaces it if it dies."""
+    """A thread for each worker hands it one cell at a time, and replaces it if it dies.
 
-    def __init__(self, settings: Settings, record: Record) -> None:
-        self._settings, self._record = settings, record
+    The threads put cells in the record themselves, where no Ctrl-C can come between.
+    """
+
+    def __init__(self, settings: Settings, record: Record, known: Sequence[Entry] = ()) -> None:
+        self._settings, self._record, self._known = settings, record, known
         self._waiting = deque(record.results.cells)
-        self._done: queue.SimpleQueue[tuple[Cell, Any]] = queue.SimpleQueue()
+        self._done: queue.SimpleQueue[Cell | Exception] = queue.SimpleQueue()
         self._children: list[Child] = []
         self._stopped = False
 
     def run(self, workers: int) -> Generator[Cell]:
         """Yields each cell once it is in the record."""
         count = len(self._waiting)
-        threads = [threading.Thread(target=self._drive) for _ in range(min(workers, count))]
+        threads = [
+            threading.Thread(target=self._drive, args=(number,))
+            for number in range(min(workers, count))
+        ]
         try:
             for thread in threads:
                 thread.start()
             for _ in range(count):
-                cell, report = self._done.get()
-                if isinstance(report, Lost):
-                    yield self._record.mark_lost(cell.name, f"Its worker {report}")
-                elif isinstance(report, Exception):
-                    raise report
-                else:
-                    yield self._record.add(report)
+                if isinstance(done := self._done.get(), Exception):
+                    raise done
+                yield done
         finally:
             self._stopped = True
             for thread in threads:
@@ -59,7 +61,7 @@ class Pool:
                         child.kill()
                     thread.join(0.05)
 
-    def _drive(self) -> None:
+    def _drive(self, number: int) -> None:
         child = None
         while not self._stopped:
             try:
@@ -71,14 +73,15 @@ class Pool:
                     single_threaded = dict.fromkeys(THREAD_VARIABLES, "1")
                     child = Child({**QUICK_ALLOCATION, **os.environ, **single_threaded})
                     self._children.append(child)
-                    child.call(
-                        "opconform.conformance.worker:Worker", self._settings, {**os.environ}
-                    )
-                self._done.put((cell, child.call("run", cell.op, cell.dtype)))
-            except Exception as error:
-                self._done.put((cell, error))
-                if not isinstance(error, Lost):
-                    break
+                    arguments = self._settings, number, self._known, {**os.environ}
+                    child.call("opconform.conformance.worker:Worker", *arguments)
+                self._done.put(self._record.add(child.call("run", cell.op, cell.dtype)))
+            except Lost as lost:
                 child = None
+                if not self._stopped:
+                    self._done.put(self._record.mark_lost(cell.name, f"Its worker {lost}"))
+            except Exception as error:
+                self._done.put(error)
+                break
         if child is not None:
             child.close()

@@ -5,7 +5,8 @@ from typing import Any
 
 import pytest
 
-from opconform.conformance.plugin import settings_of
+from opconform.conformance.known_file import Entry
+from opconform.conformance.plugin import known_entries, settings_of
 from opconform.conformance.selection import selected_cells
 from opconform.conformance.worker import Worker
 from opconform.reports.results import Cell
@@ -22,7 +23,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.fixture(scope="session")
 def conform_worker(pytestconfig: pytest.Config) -> Iterator[Worker]:
-    worker = Worker(settings_of(pytestconfig))
+    number = getattr(pytestconfig, "workerinput", {}).get("opconform_worker", 0)
+    known = [Entry(**entry) for entry in known_entries(pytestconfig)]
+    worker = Worker(settings_of(pytestconfig), number, known)
     yield worker
     worker.close()
 
@@ -33,6 +36,8 @@ def conclude(item: pytest.Item, report: dict[str, Any]) -> None:
     cell = Cell.from_json(report["cell"])
     if cell.status == "unsupported":
         pytest.skip(cell.reason)
+    if cell.status == "known":
+        pytest.xfail(printable(cell.reason))
     if cell.status != "pass":
         pytest.fail(printable(cell.text), pytrace=False)
 

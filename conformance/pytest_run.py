@@ -32,6 +32,7 @@ class PytestRun:
         names = (_cell_name(node_id).split("-") for node_id in node_ids)
         self._record = Record(settings, [(operator_named(op), dtype_of(d)) for op, d in names])
         self._misused = False
+        self._trouble = ""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -47,9 +48,11 @@ class PytestRun:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        if not self._misused:
-            self._record.write()
-            if session.exitstatus == pytest.ExitCode.OK:
+        if not self._misused or self._record.has_finished_cells:
+            self._trouble = self._record.write()
+            if self._trouble:
+                session.exitstatus = 2
+            elif session.exitstatus == pytest.ExitCode.OK:
                 session.exitstatus = self._record.results.exit_status
         return (yield)
 
@@ -57,6 +60,8 @@ class PytestRun:
         if not self._misused:
             console = plain_console(force_terminal=terminalreporter.hasmarkup)
             with console.capture() as captured:
-                print_summary(console, self._record.results, self._record.folder)
+                print_summary(console, self._record.results, self._record.written_to)
+                if self._trouble:
+                    console.print(printable(self._trouble))
             terminalreporter.section("opconform")
             terminalreporter.write(captured.get())

@@ -10,6 +10,14 @@ from opconform.spec.operator import Operator
 
 
 def selected_cells(settings: Settings) -> list[tuple[Operator, DType]]:
+    """This shard's cells. They are dealt in turn, since neighbours cost about the same."""
+    cells, (index, count) = cells_of_all_shards(settings), settings.part
+    if count > len(cells):
+        raise UsageError(f"There are more shards ({count}) than cells ({len(cells)}).")
+    return cells[index - 1 :: count]
+
+
+def cells_of_all_shards(settings: Settings) -> list[tuple[Operator, DType]]:
     operators, dtypes = operators_matching(settings.ops), set(map(dtype_of, settings.dtypes))
     cells = [
         (op, dtype) for op in operators for dtype in op.dtypes if dtype in dtypes or not dtypes

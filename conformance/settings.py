@@ -1,5 +1,6 @@
 """What a run was asked to do. This module is light enough for the command line's help."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from math import inf
@@ -7,6 +8,7 @@ from math import inf
 from opconform.spec.errors import UsageError, unknown
 
 EFFORTS = ("quick", "standard", "thorough")
+_OPTIONAL = ("threads", "timeout", "known", "shard")  # in a rerun's command only if given
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Settings:
     threads: int | None = None
     timeout: float = 60.0
     out: str = "opconform-results"
+    known: str | None = None
+    shard: str | None = None
 
     def __post_init__(self) -> None:
         if self.effort not in EFFORTS:
@@ -29,6 +33,15 @@ class Settings:
             raise UsageError(f"The number of threads must be at least 1, not {self.threads}.")
         if not 0 < self.timeout < inf:
             raise UsageError(f"The timeout must be a positive number, not {self.timeout}.")
+        index, count = self.part
+        if not 1 <= index <= count:
+            raise UsageError(f"A shard is I/N, with I from 1 to N, as in 2/3; not {self.shard!r}.")
+
+    @property
+    def part(self) -> tuple[int, int]:
+        """Which shard this is, counted from 1, and of how many."""
+        parsed = re.fullmatch(r"(\d{1,9})/(\d{1,9})", "1/1" if self.shard is None else self.shard)
+        return (int(parsed[1]), int(parsed[2])) if parsed else (0, 0)
 
     @property
     def command(self) -> str:
@@ -37,7 +50,11 @@ class Settings:
         words += [word for pattern in self.ops for word in ("--op", pattern)]
         words += [word for dtype in self.dtypes for word in ("--dtype", dtype)]
         words += ["--effort", self.effort, "--seed", str(self.seed)]
-        return shlex.join(words + (["--threads", str(self.threads)] if self.threads else []))
+        for flag in FLAGS:
+            value = getattr(self, flag.field)
+            if flag.name in _OPTIONAL and value != getattr(Settings, flag.field):
+                words += [f"--{flag.name}", str(value)]
+        return shlex.join(words)
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,8 @@ FLAGS = (
     Flag("seed", "seed", "N", "Varies the search and all values. Default: 0.", int),
     Flag("threads", "threads", "N", "Threads for each kernel process. Default: 2.", int),
     Flag("timeout", "timeout", "SECONDS", "When a case counts as hung. Default: 60.", float),
+    Flag("known", "known", "FILE", "Known failures, as `opconform known` writes them."),
+    Flag("shard", "shard", "I/N", "Only part I of N. `opconform report` merges the parts."),
     Flag("out", "out", "DIR", "Where the reports go. Default: opconform-results."),
 )
 

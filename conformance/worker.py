@@ -2,42 +2,57 @@
 
 import os
 import traceback
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import msgspec
 from threadpoolctl import ThreadpoolController
 
 from opconform.conformance.cell import Finished, run_cell
 from opconform.conformance.environment import host_environment
+from opconform.conformance.known_file import Entry
 from opconform.conformance.processes.isolation import IsolatedRunner
 from opconform.conformance.selection import blank_cell
 from opconform.conformance.settings import Settings
+from opconform.reports.text import printable
 from opconform.spec.catalogue import operator_named
 from opconform.spec.dtypes import dtype_of
+from opconform.spec.errors import UsageError
 
 
 class Worker:
-    def __init__(self, settings: Settings, environment: Mapping[str, str] = os.environ) -> None:
-        self._settings = settings
+    """`number` reaches the kernels as OPCONFORM_WORKER, so that a backend can choose a GPU."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        number: int = 0,
+        known: Sequence[Entry] = (),
+        environment: Mapping[str, str] = os.environ,
+    ) -> None:
+        self._settings, self._known = settings, known
+        environment = {**environment, "OPCONFORM_WORKER": str(number)}
         self._runner = IsolatedRunner(settings, environment=environment)
-        self._environment = host_environment() | self._runner.manifest.environment
+        facts = host_environment() | self._runner.manifest.environment
+        self._environment = {printable(name): printable(fact) for name, fact in facts.items()}
         self._thread_pools = ThreadpoolController()
 
     def run(self, op: str, dtype: str) -> dict[str, Any]:
         """A cell's report for `Record.add`, in builtins only, which pytest-xdist can carry."""
         operator, stored_as = operator_named(op), dtype_of(dtype)
+        known = [entry for entry in self._known if (entry.op, entry.dtype) == (op, dtype)]
         try:
             with self._thread_pools.limit(limits=1):  # the other workers want the cores
-                finished = run_cell(self._runner, operator, stored_as, self._settings)
-        except Exception:
+                finished = run_cell(self._runner, operator, stored_as, self._settings, known)
+        except Exception as error:
             self._runner.close()  # it may be in the middle of a message
             finished = Finished(blank_cell(operator, stored_as))
-            finished.cell.status, finished.cell.reason = "error", traceback.format_exc()
+            cause = str(error) if isinstance(error, UsageError) else traceback.format_exc()
+            finished.cell.status, finished.cell.reason = "error", printable(cause)
         return {
-            "backend": self._runner.manifest.name,
+            "backend": printable(self._runner.manifest.name),
             "environment": self._environment,
-            "cell": asdict(finished.cell),
+            "cell": msgspec.to_builtins(finished.cell),
             "cases": finished.cases,
         }
 

@@ -10,9 +10,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
-from opconform.reports.results import NO_KERNEL, Cell, Results
-from opconform.reports.text import printable
+from opconform.reports.results import NO_KERNEL, Cell, Results, by_severity, dtypes_of
+from opconform.reports.text import counted, printable
 
+MOST_CELLS_IN_FULL = 30
+MOST_ROWS_IN_FULL = 40
 _STYLES = {"pass": "green", "known": "yellow", "unsupported": "dim"}
 
 
@@ -34,30 +36,20 @@ def show_progress(finishing: Generator[Cell], total: int) -> None:
 
 
 def print_findings(console: Console, cells: list[Cell]) -> None:
-    for cell in cells:
-        if cell.status in ("fail", "error", "inconclusive"):
-            console.print(printable(cell.text), end="\n\n")
+    """Worst last, where the eye is. Of very many, only the worst."""
+    troubled = by_severity(c for c in cells if c.status in ("fail", "error", "inconclusive"))
+    if len(troubled) > MOST_CELLS_IN_FULL:
+        left_out = counted(len(troubled) - MOST_CELLS_IN_FULL, "more cell")
+        console.print(f"The report has the findings of {left_out}.", end="\n\n")
+    for cell in reversed(troubled[:MOST_CELLS_IN_FULL]):
+        console.print(printable(cell.text), end="\n\n")
 
 
-def print_summary(console: Console, results: Results, folder: Path) -> None:
-    """The operator by dtype table, without the operators that have no kernel at all."""
-    rows = results.rows
-    shown = {
-        op: row for op, row in rows.items() if any(c.reason != NO_KERNEL for c in row.values())
-    }
-    tested = {cell.dtype for cell in results.cells if cell.reason != NO_KERNEL}
-    dtypes = [dtype for dtype in results.dtypes if dtype in tested]
-    table = Table("operator", *dtypes, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
-    for op, row in shown.items():
-        cells = [row.get(dtype) for dtype in dtypes]
-        table.add_row(
-            op, *(Text(c.verdict, _STYLES.get(c.status, "bold red")) if c else "" for c in cells)
-        )
-    if shown:
-        console.width = max(console.width, 32 + 15 * len(dtypes))  # wrap rather than cut words
-        console.print(table)
-    if len(shown) < len(rows):
-        console.print(f"{len(rows) - len(shown)} of {len(rows)} operators have no kernel here.")
+def print_summary(console: Console, results: Results, folder: Path | None) -> None:
+    _print_matrix(console, results)
+    for cell, entry in results.stale:
+        stale = f"{cell.op} {cell.dtype}: a known failure is stale. {entry.stale} ({entry.case})"
+        console.print(printable(stale), style="yellow")
     counts = ", ".join(f"{count} {status}" for status, count in results.counts.items())
     cases, elements = (
         sum(getattr(c, name) for c in results.cells) for name in ("cases", "elements")
@@ -68,4 +60,38 @@ def print_summary(console: Console, results: Results, folder: Path) -> None:
     if results.exit_status == 5:
         reasons = dict.fromkeys(cell.reason for cell in results.cells)
         console.print(printable(f"Nothing was judged: {'; '.join(list(reasons)[:3])}."))
-    console.print(printable(f"Report: {folder / 'index.html'}"))
+    if folder is not None:
+        console.print(printable(f"Report: {folder / 'index.html'}"))
+
+
+def _print_matrix(console: Console, results: Results) -> None:
+    """The operator by dtype table. A long one keeps only the rows that need attention."""
+    rows = results.rows
+    served = {op: r for op, r in rows.items() if any(c.reason != NO_KERNEL for c in r.values())}
+    shown = served
+    if len(served) > MOST_ROWS_IN_FULL:
+        shown = {op: r for op, r in served.items() if any(map(_needs_attention, r.values()))}
+    dtypes = dtypes_of(c for row in shown.values() for c in row.values() if c.reason != NO_KERNEL)
+    table = Table("operator", box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
+    for dtype in dtypes:
+        table.add_column(printable(dtype))
+    for op, row in shown.items():
+        table.add_row(printable(op), *(_entry(row.get(dtype)) for dtype in dtypes))
+    if shown:
+        console.width = max(console.width, 32 + 15 * len(dtypes))  # wrap rather than cut words
+        console.print(table)
+    if len(shown) < len(served):
+        console.print(f"{len(served) - len(shown)} of {len(rows)} operators have no findings.")
+    if len(served) < len(rows):
+        console.print(f"{len(rows) - len(served)} of {len(rows)} operators have no kernel here.")
+
+
+def _needs_attention(cell: Cell) -> bool:
+    return cell.status not in ("pass", "unsupported", "not_run")
+
+
+def _entry(cell: Cell | None) -> Text:
+    if cell is None:
+        return Text()
+    word = "-" if cell.reason == NO_KERNEL else cell.verdict
+    return Text(word, _STYLES.get(cell.status, "bold red"))

@@ -1,0 +1,110 @@
+"""Reads a known-failures file, with the pinned cases that it names."""
+
+import io
+import json
+import re
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from opconform.conformance.conditions import check_conditions, spelled
+from opconform.reports.results import KINDS, Conditions, Kind
+from opconform.reports.text import printable
+from opconform.spec.dtypes import dtype_of
+from opconform.spec.errors import UsageError, unknown
+
+TABLE = "known"
+KEYS = ("op", "dtype", "kind", "when", "reason", "case")
+
+
+@dataclass
+class Entry:
+    op: str
+    dtype: str
+    kind: Kind
+    reason: str
+    case: str  # relative to the file as written, and to the working folder once read
+    when: Conditions = field(default_factory=dict)
+    pinned: bytes = b""  # the case itself, since a worker may be on another machine
+
+
+@dataclass
+class _Pinned:
+    """As much of a stored case as can be checked before the backend is loaded."""
+
+    op: str
+    dtype: str
+    choices: dict[str, Any]
+
+
+def read_text(path: Path) -> str:
+    """As editors save it: UTF-8 or UTF-16, with or without a byte order mark, and any newline."""
+    try:
+        raw = path.read_bytes()
+        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
+    except OSError as error:
+        raise UsageError(f"Cannot read the known failures {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path} is not UTF-8 on line {line}. Save it as UTF-8.") from None
+
+
+def read_known(name: str | Path) -> list[Entry]:
+    path = Path(name)
+    entries = []
+    for number, table in enumerate(_tables(path), 1):
+        try:
+            entries.append(_entry(table, path.parent))
+        except (UsageError, msgspec.ValidationError) as error:
+            about = f" ({table['op']})" if "op" in table else ""
+            raise UsageError(f"{path}, entry {number}{about}: {error}") from None
+    return entries
+
+
+def _tables(path: Path) -> list[dict[str, Any]]:
+    text = read_text(path)
+    try:
+        document = tomllib.loads(text)
+    except RecursionError:
+        raise UsageError(f"{path} is nested too deeply.") from None
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else ""
+        hint = " Write / in paths, or put them in single quotes." * ("\\" in line)
+        hint += " Use straight quotes." * bool(re.search("[“”‘’]", line))
+        hint += " It has a no-break space." * ("\xa0" in line)
+        raise UsageError(f"{path} is not TOML: {error}.{hint}\n  {line[:200]}".rstrip()) from None
+    for key in document.keys() - {TABLE}:
+        raise UsageError(f"{path}: {unknown('table', key, [TABLE])}")
+    tables = document.get(TABLE, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise UsageError(f"{path}: each entry starts with [[{TABLE}]], in double brackets.")
+    return tables
+
+
+def _entry(table: dict[str, Any], folder: Path) -> Entry:
+    for key in table.keys() - KEYS:
+        raise unknown("key", key, KEYS)
+    if "kind" in table and table["kind"] not in KINDS:
+        raise unknown("kind", table["kind"], KINDS)
+    entry = msgspec.convert(table, Entry)
+    if not entry.reason.strip():
+        raise UsageError("It has no reason.")
+    entry.dtype, entry.when = dtype_of(entry.dtype).name, spelled(entry.when)
+    entry.reason = printable(entry.reason)
+    entry.case = str(folder / entry.case.replace("\\", "/"))
+    try:
+        entry.pinned = Path(entry.case).read_bytes()
+        pinned = msgspec.convert(json.loads(entry.pinned), _Pinned)
+    except OSError as error:
+        raise UsageError(f"Cannot read its pinned case {entry.case}: {error.strerror}.") from None
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise UsageError(f"{entry.case} is not a stored case: {error}") from None
+    if (pinned.op, pinned.dtype) != (entry.op, entry.dtype):
+        raise UsageError(f"Its pinned case is of {pinned.op} in {pinned.dtype}.")
+    choices = {n: v.get("float") if isinstance(v, dict) else v for n, v in pinned.choices.items()}
+    check_conditions(entry.when, choices)
+    return entry
