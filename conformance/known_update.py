@@ -55,10 +55,9 @@ def update_known(
 
 
 def _table(cell: Cell, finding: Finding, case: str, reason: str | None) -> Any:
-    headline = finding.message.partition("\n")[0].partition(f"{finding.kind}. ")[2]
     table = tomlkit.table()
     table.update(op=cell.op, dtype=cell.dtype, kind=finding.kind, when=_inline(finding.when))
-    table.update(reason=reason or headline or "Not yet explained.", case=case)
+    table.update(reason=reason or finding.headline, case=case)
     table.trivia.indent = "\n"
     return table
 

@@ -41,7 +41,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 def known_entries(config: pytest.Config) -> list[dict[str, Any]]:
-    """The known failures, in builtins. A worker gets them from the controller, which has the file."""
+    """In builtins. A worker gets them from the controller, since it may not have the file."""
     if hasattr(config, "workerinput"):
         return list(config.workerinput.get("opconform_known", ()))
     if (path := config.getoption("conform_known")) is None:

@@ -19,6 +19,7 @@ from opconform.reports.files import RENDERED, point_cases_at, write_cases, write
 from opconform.reports.merging import merged_facts
 from opconform.reports.results import Cell, Results, Shard
 from opconform.reports.text import printable
+from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import DType
 from opconform.spec.errors import UsageError
 from opconform.spec.files import write_atomically
@@ -49,6 +50,7 @@ class Record:
             datetime.now(UTC).isoformat(timespec="seconds"),
             tolerance_table(),
             _shard_of(settings),
+            sum(len(operator.dtypes) for operator in catalogue().values()),
         )
         check_writable(self.folder)
         self._lines = [cell.to_json() for cell in cells]

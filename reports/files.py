@@ -5,7 +5,9 @@ from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from opconform.reports.baseline import Comparison
 from opconform.reports.junit import render_junit
+from opconform.reports.markdown import render_markdown
 from opconform.reports.page import render_page
 from opconform.reports.results import Finding, Results
 from opconform.spec.errors import UsageError
@@ -14,10 +16,11 @@ from opconform.spec.files import write_atomically
 RENDERED = ("junit.xml", "summary.md", "index.html")  # from results.json
 
 
-def write_reports(results: Results, folder: Path) -> None:
+def write_reports(results: Results, folder: Path, comparison: Comparison | None = None) -> None:
     write_atomically(folder / "results.json", results.to_json())
     write_atomically(folder / "junit.xml", render_junit(results))
-    write_atomically(folder / "index.html", render_page(results))
+    write_atomically(folder / "summary.md", render_markdown(results, comparison))
+    write_atomically(folder / "index.html", render_page(results, comparison))
 
 
 def write_cases(cases: Mapping[str, str], folder: Path) -> None:

@@ -30,11 +30,17 @@ def render_junit(results: Results) -> str:
     )
     for cell, tag in zip(results.cells, tags, strict=True):
         case = ElementTree.SubElement(
-            suite, "testcase", classname=cell.family, name=cell.name, time=f"{cell.seconds:.3f}"
+            suite,
+            "testcase",
+            classname=printable(cell.family),
+            name=printable(cell.name),
+            time=f"{cell.seconds:.3f}",
         )
         if tag:
-            text = printable(cell.text)
+            text = printable(cell.text) or cell.status
             headline = text.partition("\n")[0]
             ElementTree.SubElement(case, tag, type=cell.verdict, message=headline).text = text
+        if stale := [f"Stale: {entry.stale} ({entry.case})" for entry in cell.known if entry.stale]:
+            ElementTree.SubElement(case, "system-out").text = printable("\n".join(stale))
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode", xml_declaration=True)

@@ -18,6 +18,7 @@ class Run:
 
     results: Results
     files: list[Path]
+    origins: dict[str, Path]  # the file of each cell
     gaps: list[str] = field(default_factory=list)
 
 
@@ -39,9 +40,13 @@ def gather(loaded: Sequence[tuple[Path, Results]]) -> list[Run]:
         name = results.backend if results.environment else names.get(_typed(results))
         groups.setdefault(name if results.shard else place, []).append((path, results))
     return [
-        _merged(group) if group[0][1].shard else Run(group[0][1], [group[0][0]])
+        _merged(group) if group[0][1].shard else Run(group[0][1], [group[0][0]], _origins(group))
         for group in groups.values()
     ]
+
+
+def _origins(group: list[tuple[Path, Results]]) -> dict[str, Path]:
+    return {cell.name: path for path, results in group for cell in results.cells}
 
 
 def _typed(results: Results) -> str:
@@ -99,4 +104,4 @@ def _merged(group: list[tuple[Path, Results]]) -> Run:
         for index in range(1, whole.count + 1)
         if index not in given
     ]
-    return Run(merged, list(given.values()), gaps)
+    return Run(merged, list(given.values()), _origins(group), gaps)

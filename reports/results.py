@@ -52,6 +52,12 @@ class Finding:
     errors: ErrorMap | None = None
 
     @property
+    def headline(self) -> str:
+        """The message's first line, without the operator, dtype and kind."""
+        line = self.message.partition("\n")[0]
+        return line.partition(f": {self.kind}. ")[2] or line
+
+    @property
     def text(self) -> str:
         return f"{self.message}\n  replay: {self.replay}"
 
@@ -152,6 +158,7 @@ class Results:
     started: str = ""  # ISO 8601, in UTC
     tolerances: list[Tolerance] = field(default_factory=list)
     shard: Shard | None = None
+    catalogue_cells: Count = 0  # how many a run with no selection has
 
     @property
     def counts(self) -> dict[Status, int]:

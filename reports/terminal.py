@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table
 from rich.text import Text
 
+from opconform.reports.baseline import Comparison
 from opconform.reports.results import NO_KERNEL, Cell, Results, by_severity, dtypes_of
 from opconform.reports.text import counted, printable
 
@@ -62,6 +63,16 @@ def print_summary(console: Console, results: Results, folder: Path | None) -> No
         console.print(printable(f"Nothing was judged: {'; '.join(list(reasons)[:3])}."))
     if folder is not None:
         console.print(printable(f"Report: {folder / 'index.html'}"))
+
+
+def print_changes(console: Console, comparison: Comparison) -> None:
+    for sort, changes in comparison.changes.items():
+        console.print(f"\n{sort.capitalize()}:", style="bold")
+        for change in changes[:MOST_ROWS_IN_FULL]:
+            console.print(printable(f"  {change.cell.op} {change.cell.dtype}: {change.text}"))
+        if len(changes) > MOST_ROWS_IN_FULL:
+            console.print(f"  and {len(changes) - MOST_ROWS_IN_FULL:,} more")
+    console.print(f"\nSince the baseline: {comparison.summary}")
 
 
 def _print_matrix(console: Console, results: Results) -> None:
