@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from opconform.conformance.cases.space import Plan
-from opconform.conformance.judge import Trial, arithmetic
+from opconform.conformance.judge import Trial, arithmetic, truths
 from opconform.reference.evaluate import Expected
 from opconform.reports.results import INPUT_EXPONENTS, ULP_EDGES, Cell
 from opconform.reports.text import printable
@@ -59,7 +59,11 @@ class Tally:
         if any(f.call == 0 and f.symptom != "values" for f in trial.failures):
             return
         self._roundoff = self._roundoff or arithmetic(trial.case, trial.precision).step_roundoff
-        results = zip(trial.outcomes[0].results or (), trial.expected[0].results, strict=False)
+        results = zip(
+            trial.outcomes[0].results or (),
+            truths(trial.case, trial.precision)[0].results,
+            strict=False,
+        )
         for output, (got, right) in enumerate(results):
             if got is None or not isinstance(right, Expected) or not right.dtype.is_float:
                 continue

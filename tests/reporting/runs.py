@@ -30,7 +30,7 @@ def opconform(*words, exits=0):
     return result.output
 
 
-def tested(op="prelu", *, backend=switchable.backend, known=None, dtype=FLOAT32, **settings):
+def examined(op="prelu", *, backend=switchable.backend, known=None, dtype=FLOAT32, **settings):
     """One cell, run in this process and written to the folder `out`."""
     entries = read_known(known) if known else ()
     with closing(Runner(backend)) as runner:
@@ -39,9 +39,6 @@ def tested(op="prelu", *, backend=switchable.backend, known=None, dtype=FLOAT32,
     write_cases(finished.cases, Path("out"))
     saved("out", results_of(finished.cell))
     return finished.cell
-
-
-tested.__test__ = False
 
 
 def cell(op, verdict="pass", dtype="float32", **fields):

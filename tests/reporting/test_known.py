@@ -13,7 +13,7 @@ from opconform.conformance import cell as cell_module
 from opconform.conformance.conditions import meets, spelled
 from opconform.conformance.known_file import read_known
 from opconform.spec.dtypes import BFLOAT16
-from tests.reporting.runs import BACKEND, cells_in, opconform, tested
+from tests.reporting.runs import BACKEND, cells_in, examined, opconform
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def accept(folder, monkeypatch):
 
     def accepting(fault, **settings):
         monkeypatch.setenv("FAULTS", fault)
-        assert tested(**settings).status == "fail"
+        assert examined(**settings).status == "fail"
         opconform("known", "out/results.json")
         shutil.rmtree("out")  # the pinned cases must outlive it
         return read_known("known.toml")
@@ -41,11 +41,11 @@ def accept(folder, monkeypatch):
 )
 def test_another_fault_in_the_cell_still_fails(accept, monkeypatch, old, new, kind):
     accept(old)
-    excused = tested(known="known.toml", seed=1)
+    excused = examined(known="known.toml", seed=1)
     assert (excused.status, excused.findings) == ("known", [])
     assert excused.known[0].excused > 0
     monkeypatch.setenv("FAULTS", f"{old} {new}")
-    both = tested(known="known.toml")
+    both = examined(known="known.toml")
     assert (both.status, both.verdict) == ("fail", kind)
 
 
@@ -59,9 +59,9 @@ def test_an_entry_whose_pinned_case_passes_is_stale_and_excuses_nothing(accept, 
     accept("element", effort="quick")
     Path("known.toml").write_text(Path("known.toml").read_text().replace("when =", "# when ="))
     monkeypatch.setenv("FAULTS", "reversed")
-    assert tested(known="known.toml", effort="quick").status == "fail"
+    assert examined(known="known.toml", effort="quick").status == "fail"
     monkeypatch.setenv("FAULTS", "")
-    mended = tested(known="known.toml", effort="quick")
+    mended = examined(known="known.toml", effort="quick")
     assert (mended.status, mended.known[0].stale) == ("pass", "Its pinned case now passes.")
     assert "is stale" in opconform("report", "out", "--out", "again")
     assert "1 removed" in opconform("known", "out", "--prune")
@@ -72,7 +72,7 @@ def test_a_pinned_case_that_fails_in_another_way_is_a_finding(accept, monkeypatc
     accept("tail")
     monkeypatch.setenv("FAULTS", "raises")
     monkeypatch.setattr(cell_module, "planned", lambda *_: [])  # the search misses it
-    changed = tested(known="known.toml")
+    changed = examined(known="known.toml")
     assert changed.verdict == "crash"
     assert "now fails as crash" in changed.known[0].stale
 
@@ -90,16 +90,18 @@ def test_a_known_imprecision_does_not_excuse_another(folder):
         made.kernel("elementwise_div")(divide)
         return {"backend": made, "dtype": BFLOAT16}
 
-    assert tested("elementwise_div", **backend(narrow=False)).verdict == "imprecise"
+    assert examined("elementwise_div", **backend(narrow=False)).verdict == "imprecise"
     opconform("known", "out")
-    assert tested("elementwise_div", known="known.toml", **backend(narrow=False)).status == "known"
-    assert tested("elementwise_div", known="known.toml", **backend(narrow=True)).status == "fail"
+    assert (
+        examined("elementwise_div", known="known.toml", **backend(narrow=False)).status == "known"
+    )
+    assert examined("elementwise_div", known="known.toml", **backend(narrow=True)).status == "fail"
 
 
 def test_a_cell_that_ends_early_is_never_known(accept, monkeypatch):
     accept("element", effort="quick")
     monkeypatch.setattr(cell_module, "MOST_LOSSES", 0)
-    early = tested(known="known.toml", effort="quick")
+    early = examined(known="known.toml", effort="quick")
     assert (early.status, early.findings) == ("inconclusive", [])
 
 
@@ -119,7 +121,7 @@ def test_adding_to_a_file_keeps_what_its_owner_wrote(accept, monkeypatch):
     path = Path("known.toml")
     path.write_text(mine := path.read_text() + "# Fixed upstream, not yet released.\n")
     monkeypatch.setenv("FAULTS", "element raises")
-    tested(known=path, effort="quick")
+    examined(known=path, effort="quick")
     reason = 'a "quoted" \\ reason'
     assert "1 added" in opconform("known", "out", "--reason", reason)
     assert "0 added" in opconform("known", "out")
@@ -132,7 +134,7 @@ def written(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(origin := tmp_path_factory.mktemp("known"))
         patch.setenv("FAULTS", "element")
-        tested(effort="quick")
+        examined(effort="quick")
         opconform("known", "out", "--reason", "déjà vu")
     return origin
 

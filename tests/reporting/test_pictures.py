@@ -5,11 +5,11 @@ import numpy as np
 from opconform import Backend
 from opconform.conformance.error_map import error_map
 from opconform.reports.results import INPUT_EXPONENTS, ULP_EDGES
-from tests.reporting.runs import tested
+from tests.reporting.runs import examined
 
 
 def test_a_cell_says_what_it_covered(folder):
-    cell = tested(effort="quick")
+    cell = examined(effort="quick")
     assert set(cell.data_formats) == {"NCHW", "NHWC"}
     assert 1 in cell.sizes["channels"]
     assert max(cell.sizes["channels"]) > 16
@@ -28,7 +28,7 @@ def test_errors_show_in_their_bin_and_at_their_inputs(folder):
         y.view(np.uint32)[(x >= 1) & (x < 1.5)] += 3
         return y
 
-    cell = tested("abs", backend=backend)
+    cell = examined("abs", backend=backend)
     assert np.flatnonzero(cell.ulp_histogram).tolist() == [0, ULP_EDGES.index(4)]
     from_one_to_two = INPUT_EXPONENTS.index(1) + 1
     assert [point for point in cell.error_by_input if point[1]] == [(from_one_to_two, 3, 0.5)]
