@@ -2,7 +2,7 @@
 
 import shlex
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from opconform.conformance.judge import Executor, Trial
 from opconform.conformance.known import KnownFailures
 from opconform.conformance.known_file import Entry
 from opconform.conformance.messages import describe_failure
+from opconform.conformance.second_calls import as_it_failed, second_call
 from opconform.conformance.selection import blank_cell, kernels_for
 from opconform.conformance.settings import Settings
 from opconform.conformance.tally import Tally
@@ -131,7 +132,7 @@ class _Search:
         self._tally, self._known = tally, known
         self._precision = examiner.declaration.precision
         self._leads: list[_Lead] = []
-        self._passed: list[Plan] = []
+        self._clear_of: dict[str, list[Plan]] = defaultdict(list)  # by symptom
         self._triages: Counter[str] = Counter()
         self._hangs = 0
 
@@ -145,10 +146,10 @@ class _Search:
                 continue  # it would only cost another process
             trial = examiner.attempt(plan, self._precision)
             self._tally.add(plan, trial)
-            if trial.measure.telling and not trial.failures:
-                self._passed.append(plan)
+            for symptom in _ruled_out(trial):
+                self._clear_of[symptom].append(plan)
             for failure in trial.failures:
-                self._investigate(plan, trial, failure)
+                self._investigate(*as_it_failed(examiner, plan, trial, failure))
             self._hangs += trial.outcomes[-1].hung
         self._learn_conditions()
 
@@ -159,10 +160,13 @@ class _Search:
                 yield lead
 
     def _is_fatal(self, plan: Plan) -> bool:
-        for lead in self._within_reach(plan):
-            if lead.fault.trial.outcomes[-1].spoiled and lead.fault.arises_in(plan):
-                lead.plans.append(plan)
-                return True
+        if not self._examiner.losses:
+            return False
+        for part in filter(None, (plan, second_call(self._examiner.space, plan))):
+            for lead in self._within_reach(part):
+                if lead.fault.trial.outcomes[-1].spoiled and lead.fault.arises_in(part):
+                    lead.plans.append(part)
+                    return True
         return False
 
     def _investigate(self, plan: Plan, trial: Trial, failure: Failure) -> None:
@@ -214,10 +218,12 @@ class _Search:
 
     def _learn_conditions(self) -> None:
         for finding in self._finished.cell.findings:
-            plans = [p for lead in self._leads if lead.counts_as is finding for p in lead.plans]
+            leads = [lead for lead in self._leads if lead.counts_as is finding]
             # After an imprecision the search ran under wider declarations, and saw no more of it.
-            if plans and finding.kind != "imprecise":
-                finding.when = learn_conditions(plans, self._passed, self._examiner.space.only)
+            if leads and finding.kind != "imprecise":
+                failed = [plan for lead in leads for plan in lead.plans]
+                passed = self._clear_of[leads[0].fault.failure.symptom]
+                finding.when = learn_conditions(failed, passed, self._examiner.space.only)
 
     def _report(self, fault: Fault) -> Finding:
         examiner, source = self._examiner, self._settings.backend
@@ -241,6 +247,14 @@ class _Search:
         finding.errors = error_map(fault.failure.wrong)
         self._finished.cell.findings.append(finding)
         return finding
+
+
+def _ruled_out(trial: Trial) -> set[str]:
+    """The symptoms that a trial would have shown, and did not."""
+    shown = {failure.symptom for failure in trial.failures}
+    if trial.unsupported is not None or "crash" in shown:
+        return set()
+    return {"crash", "memory", "form", *["values"] * trial.measure.telling} - shown
 
 
 def _attribute(lead: _Lead, plan: Plan) -> None:

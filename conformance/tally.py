@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from opconform.conformance.cases.space import Plan
-from opconform.conformance.judge import Trial, arithmetic, truths
+from opconform.conformance.judge import Trial, arithmetic
 from opconform.reference.evaluate import Expected
 from opconform.reports.results import INPUT_EXPONENTS, ULP_EDGES, Cell
 from opconform.reports.text import printable
@@ -61,7 +61,7 @@ class Tally:
         self._roundoff = self._roundoff or arithmetic(trial.case, trial.precision).step_roundoff
         results = zip(
             trial.outcomes[0].results or (),
-            truths(trial.case, trial.precision)[0].results,
+            trial.expected[0].results,
             strict=False,
         )
         for output, (got, right) in enumerate(results):

@@ -129,8 +129,8 @@ def test_the_cases_do_not_depend_on_the_selection_or_on_the_users_modules(monkey
 # Listens on a free port of the loopback interface, and serves one pytest-xdist worker there.
 GATEWAY = """
 import execnet.gateway_base, execnet.script.socketserver as server
-model = execnet.gateway_base.get_execmodel("thread")
-listener = server.bind_and_listen(("127.0.0.1", 0), model)
+server.execmodel = execnet.gateway_base.get_execmodel("thread")
+listener = server.bind_and_listen(("127.0.0.1", 0), server.execmodel)
 print("port", listener.getsockname()[1], flush=True)
 server.startserver(listener, loop=False)
 """
