@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import mpmath
 import numpy as np
 
+import opconform.reference.evaluate  # noqa: F401 (it registers the rules)
 from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
 from opconform.reference.bounded import Bounded
-from opconform.reference.evaluate import RULE_MODULES  # noqa: F401
 from opconform.reference.steps import exact
 from opconform.spec.dtypes import FLOAT32
 
