@@ -32,7 +32,7 @@ REST_PER_CHECKPOINT = 20  # times its own duration, so that checkpoints take und
 class Record:
     """Every planned cell has a status from the start, so an interrupted run still says all.
 
-    A thread rewrites results.json as cells finish, for the run that gets no chance to.
+    results.json is rewritten as cells finish, for the run that is killed outright.
     """
 
     def __init__(self, settings: Settings, planned: Iterable[tuple[Operator, DType]]) -> None:
@@ -57,7 +57,7 @@ class Record:
         self._cases: dict[str, str] = {}
         self._unsaved: dict[str, str] = {}
         self._lock, self._changed = threading.Lock(), threading.Event()
-        self._closed = False
+        self._closed, self._rest = False, 0.0
         threading.Thread(target=self._keep_saved, daemon=True).start()
 
     @property
@@ -86,18 +86,26 @@ class Record:
     def _put(self, cell: Cell) -> None:
         place = self._places[cell.name]
         self.results.cells[place], self._lines[place] = cell, cell.to_json()
-        self._changed.set()
+        if cell.seconds > self._rest:
+            self._try_checkpoint()
+        else:
+            self._changed.set()
 
     def _keep_saved(self) -> None:
-        while self._changed.wait():
-            started = time.thread_time()
-            # If the disk is full, the last checkpoint stands, and the next may find room.
-            with self._lock, contextlib.suppress(OSError):
-                if self._closed:
-                    return
-                self._changed.clear()
-                self._checkpoint()
-            time.sleep(REST_PER_CHECKPOINT * (time.thread_time() - started))
+        """Cells too quick to pay for a checkpoint each, as those with no kernel, share one."""
+        while self._changed.wait() and not self._closed:
+            with self._lock:
+                self._try_checkpoint()
+            time.sleep(self._rest)
+
+    def _try_checkpoint(self) -> None:
+        if self._closed:
+            return
+        self._changed.clear()
+        started = time.thread_time()
+        with contextlib.suppress(OSError):  # the last one stands, and the next may find room
+            self._checkpoint()
+        self._rest = REST_PER_CHECKPOINT * (time.thread_time() - started)
 
     def _checkpoint(self) -> None:
         for name in RENDERED:

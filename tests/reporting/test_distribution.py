@@ -178,7 +178,7 @@ def test_each_worker_has_its_number(folder):
         "open('worker-' + os.environ['OPCONFORM_WORKER'], 'w').close()\n"
         "backend = opconform.Backend('numbered')\n"
     )
-    opconform("run", "--backend=numbered.py", "-n", 2, exits=5)
+    opconform("run", "--backend=numbered.py", "--op=prelu", "-n", 2, exits=5)
     assert sorted(path.name for path in folder.glob("worker-*")) == ["worker-0", "worker-1"]
     for path in folder.glob("worker-*"):
         path.unlink()
