@@ -1,5 +1,6 @@
 """Runs one cell: every case of one operator in one dtype."""
 
+import json
 import shlex
 import time
 from collections import Counter, defaultdict
@@ -69,7 +70,7 @@ def run_cell(
         space = Space(operator, dtype, declaration.only, layouts, finite_only)
         _Search(Examiner(executor, kernel, space), finished, settings, tally, known).run()
     tally.close()
-    _report_changed_pins(cell, known, settings)
+    _report_changed_pins(finished, known, settings)
     cell.findings.sort(key=lambda finding: KINDS.index(finding.kind))
     _conclude(cell)
     cell.seconds = round(time.perf_counter() - started, 3)
@@ -82,12 +83,16 @@ def _declared(declaration: Declaration, layouts: tuple[str, ...]) -> Declared:
     return Declared(declaration.precision, [*layouts], only, declaration.out, reason)
 
 
-def _report_changed_pins(cell: Cell, known: KnownFailures, settings: Settings) -> None:
+def _report_changed_pins(finished: Finished, known: KnownFailures, settings: Settings) -> None:
     """A pinned case that now fails in another way is a finding, even if the search misses it."""
-    for kind, message, path in known.unexcused:
-        if all(finding.kind != kind for finding in cell.findings):
+    findings = finished.cell.findings
+    for kind, message, entry in known.unexcused:
+        if all(finding.kind != kind for finding in findings):
+            name = Path(entry.case).name
+            finished.cases[name] = entry.pinned.decode(json.detect_encoding(entry.pinned))
+            path = str(Path(settings.out, "cases", name))
             replay = replay_command(path, settings.backend)
-            cell.findings.append(Finding(kind, message, path, replay, {}))
+            findings.append(Finding(kind, message, path, replay, {}, entry.when))
 
 
 def _conclude(cell: Cell) -> None:

@@ -57,14 +57,14 @@ class KnownFailures:
         for entry in entries:
             self.entries.append(known := Known(entry.kind, entry.when, entry.reason, entry.case))
             shown, known.stale = _replay(executor, entry)
-            replayed += [(each, entry.case) for each in shown]
+            replayed += [(each, entry) for each in shown]
             if alike := [each for each in shown if each.kind == entry.kind]:
                 known.message = alike[0].message
                 self._holding.append((known, alike))
-        self.unexcused: list[tuple[Kind, str, str]] = [  # kind, message and pinned case
-            (each.kind, each.message, path)
-            for each, path in replayed
-            if not any(known.case == path for known, _ in self._holding)
+        self.unexcused: list[tuple[Kind, str, Entry]] = [
+            (each.kind, each.message, entry)
+            for each, entry in replayed
+            if not any(known.case == entry.case for known, _ in self._holding)
             and not self._candidates(each)
         ]
 

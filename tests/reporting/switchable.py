@@ -34,8 +34,8 @@ def prelu(x, weight, *, mode, data_format):
         y[...] = 7
     if has("broadcast") and any(n > 1 and not s for n, s in zip(x.shape, x.strides, strict=True)):
         y[...] = 7
-    if has("raises") and mode == "channel":
-        raise ValueError("<b>no</b> channels")
+    if has("raises") and (mode == "channel" or data_format == "NHWC"):
+        raise ValueError("<b>not</b> today")
     if has("dies") and mode == "element":
         os.kill(os.getpid(), signal.SIGKILL)
     return y

@@ -69,12 +69,14 @@ def test_an_entry_whose_pinned_case_passes_is_stale_and_excuses_nothing(accept, 
 
 
 def test_a_pinned_case_that_fails_in_another_way_is_a_finding(accept, monkeypatch):
-    accept("tail")
+    accept("NHWC", effort="quick")
     monkeypatch.setenv("FAULTS", "raises")
     monkeypatch.setattr(cell_module, "planned", lambda *_: [])  # the search misses it
     changed = examined(known="known.toml")
     assert changed.verdict == "crash"
     assert "now fails as crash" in changed.known[0].stale
+    assert "1 added, 1 removed" in opconform("known", "out", "--prune")
+    assert examined(known="known.toml").status == "known"
 
 
 def test_a_known_imprecision_does_not_excuse_another(folder):
@@ -123,10 +125,10 @@ def test_adding_to_a_file_keeps_what_its_owner_wrote(accept, monkeypatch):
     monkeypatch.setenv("FAULTS", "element raises")
     examined(known=path, effort="quick")
     reason = 'a "quoted" \\ reason'
-    assert "1 added" in opconform("known", "out", "--reason", reason)
+    assert "2 added" in opconform("known", "out", "--reason", reason)
     assert "0 added" in opconform("known", "out")
     assert path.read_text().startswith(mine)
-    assert [entry.reason for entry in read_known(path)][1:] == [reason]
+    assert [entry.reason for entry in read_known(path)][1:] == [reason] * 2
 
 
 @pytest.fixture(scope="module")
