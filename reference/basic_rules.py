@@ -48,11 +48,11 @@ def add(a: Real, b: Real) -> Bounded:
     radius = relative * exposed + (a.reach + b.reach) * (1 + relative)
     if rules.precision.flush_subnormals:
         radius = radius + rules.underflow
-    if np.max(mass, initial=0) > rules.compute.highest:
+    if mass.max(initial=0) > rules.compute.highest:
         radius = np.where(mass > rules.compute.highest, np.inf, radius)
     variance = None
     if rules.statistics:
-        squares = b.terms * np.square(a.value) + a.terms * np.square(b.value)
+        squares = b.terms * np.square(a.magnitude) + a.terms * np.square(b.magnitude)
         variance = a.noise + b.noise + relative**2 * squares / 3
     steady = a.steady or b.steady
     return Bounded(value, radius, variance, terms=terms, mass=mass, computed=True, steady=steady)
@@ -84,7 +84,7 @@ def multiply(a: Real, b: Real) -> Bounded:
             carried = np.where(infinite, np.inf, carried)
     noise = None
     if ARITHMETIC.get().statistics:
-        noise = np.square(a.value) * b.noise + np.square(b.value) * a.noise
+        noise = np.square(a.magnitude) * b.noise + np.square(b.magnitude) * a.noise
     return rounded(value, Primitive.ARITHMETIC, a, b, carried=carried, noise=noise)
 
 
@@ -102,7 +102,7 @@ def divide(a: Real, b: Real) -> Bounded:
     carried: Any = None
     noise = None
     if a.radius is not None or b.radius is not None or rules.narrow:
-        divisor, quotient = np.abs(b.value), Bounded(value).magnitude
+        divisor, quotient = np.abs(np.asarray(b.value, np.float64)), Bounded(value).magnitude
         carried = (a.reach + quotient * b.reach) / (divisor - b.reach)
         if not np.all(divisor > b.reach) or not np.isfinite(value).all():
             settled = ~np.isfinite(value) & (b.radius is None or ~b.may_be_zero)
@@ -114,7 +114,7 @@ def divide(a: Real, b: Real) -> Bounded:
         if (infinite := overflowing(a)) is not None:
             carried = np.where(infinite, np.inf, carried)
         if rules.statistics:
-            noise = (a.noise + np.square(value) * b.noise) / np.square(divisor)
+            noise = (a.noise + np.square(quotient) * b.noise) / np.square(divisor)
         if rules.narrow:
             # A narrow reciprocal of the divisor may underflow or overflow.
             lost = a.magnitude * rules.narrow_underflow

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from opconform.reference import refusals
-from opconform.spec.dtypes import Array, DType, Shape
+from opconform.spec.dtypes import FLOAT64, Array, DType, Shape
 from opconform.spec.errors import UsageError
 
 Real: TypeAlias = Any  # what references compute with: an ndarray or a Bounded
@@ -32,10 +32,14 @@ def rule_for(*names: str) -> Callable[[Rule], Rule]:
 
 
 def finite_magnitude(values: Array) -> Array:
-    """|values|, with zero for NaN and infinity: those are exact, and have no rounding error."""
-    magnitude = np.asarray(np.abs(values))
-    if not magnitude.max(initial=0) < np.inf:
-        magnitude[~np.isfinite(magnitude)] = 0
+    """|values|, with zero for NaN and infinity: those are exact, and have no rounding error.
+
+    Bounds need no more than float64, which is several times faster than anything wider.
+    """
+    magnitude = np.asarray(np.abs(np.asarray(values, np.float64)))
+    if magnitude.size and not np.maximum.reduce(magnitude, None) < np.inf:
+        beyond = ~np.isfinite(magnitude)
+        magnitude[beyond] = np.where(np.isfinite(np.asarray(values)[beyond]), FLOAT64.highest, 0)
     return magnitude
 
 

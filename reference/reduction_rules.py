@@ -68,11 +68,11 @@ def _product(multiply_up: Callable[[Array], Array], x: Bounded, factors: int) ->
     relative = np.expm1(2 * Primitive.ARITHMETIC.value * rules.roundoff * factors)
     radius = result.magnitude * relative
     if x.radius is not None:
-        radius = radius + (multiply_up(x.magnitude + x.radius) - result.magnitude) * (1 + relative)
+        radius = radius + (multiply_up(x.magnitude + x.radius) * (1 + relative) - result.magnitude)
     # The small factors may underflow together, and the large ones then magnify what was lost.
     growth = multiply_up(np.maximum(x.magnitude + x.reach, 1))
     radius = radius + factors * rules.underflow * growth
-    undecided = ~(growth <= rules.compute.highest)
+    undecided = ~(growth < rules.compute.highest)
     if not np.isfinite(result.value).all():
         decay = multiply_up(np.where(np.isfinite(x.value), np.minimum(x.magnitude, 1), 1))
         undecided |= np.isinf(result.value) & (decay < rules.compute.smallest_normal)

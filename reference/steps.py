@@ -6,14 +6,18 @@ import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real, finite_magnitude
-from opconform.spec.dtypes import Array, DType
+from opconform.spec.dtypes import FLOAT64, Array, DType
 from opconform.spec.rounding import nearest
 from opconform.spec.tolerances import FEWEST_SAMPLES, Primitive
 
 
 def rounding_error(values: Array, dtype: DType) -> Array:
     """How far each value is from its rounding; zero where that overflows."""
-    return finite_magnitude(nearest(values, dtype) - values)
+    error = nearest(values, dtype) - values
+    if dtype is FLOAT64 and error.dtype != np.float64:
+        # Rounded up, or the error of a subnormal would round to nothing.
+        return np.asarray(finite_magnitude(error) + dtype.smallest_subnormal * (error != 0))
+    return finite_magnitude(error)
 
 
 def exact(x: Real) -> Bounded:
@@ -37,7 +41,9 @@ def lift(x: Real) -> Bounded:
 def overflowing(x: Bounded) -> Array | None:
     """Where a step's result is finite in truth, but too large for a kernel to hold."""
     highest = ARITHMETIC.get().compute.highest
-    return x.magnitude > highest if x.computed and x.magnitude.max(initial=0) > highest else None
+    if x.computed and x.size and np.maximum.reduce(x.magnitude, None) >= highest:
+        return np.asarray(np.isfinite(x.value) & (np.abs(x.value) > highest))
+    return None
 
 
 def operand(x: Real) -> Bounded:
@@ -139,7 +145,7 @@ def deviation(value: Array, *extremes: Array) -> Array:
     if not np.isfinite(value).all():
         agree = [(x == value) | (np.isnan(x) & np.isnan(value)) for x in extremes]
         worst = np.where(np.logical_and.reduce(agree), 0, worst)
-    return np.asarray(worst)
+    return np.asarray(worst, np.float64)
 
 
 def widened(x: Bounded, more: Any) -> Bounded:

@@ -47,13 +47,13 @@ def _summed(
         # Partial sums stay beside integers, so only the terms' own errors are ever rounded.
         near = 0 if carried is None else 2 * carried + 32 * rules.roundoff * mass
         radius = np.where(mass <= exactly_summable, np.minimum(near, radius), radius)
-    if not heaviest <= rules.compute.highest:
-        radius = np.where(mass <= rules.compute.highest, radius, np.inf)
+    if not heaviest < rules.compute.highest:
+        radius = np.where(mass < rules.compute.highest, radius, np.inf)
     result.radius = np.asarray(radius)
     # Few sums or very long ones are no sample: their variance stays that of the worst case.
     if rules.statistics and result.size >= FEWEST_SAMPLES and terms <= LONGEST_SAMPLED_SUM:
         squared_terms, noise = squares()
-        own = rules.roundoff**2 * (terms + 2) * (np.square(value) + squared_terms) / 9
+        own = rules.roundoff**2 * (terms + 2) * (np.square(result.magnitude) + squared_terms) / 9
         result.variance = np.asarray(own + noise)
     return result
 
@@ -69,7 +69,10 @@ def linear_sum(add_up: Callable[[Array], Array], x: Real, terms: int) -> Real:
         terms * x.terms,
         x,
         carried=None if x.radius is None else add_up(x.radius),
-        squares=lambda: (add_up(np.square(x.value)), 0 if x.radius is None else add_up(x.noise)),
+        squares=lambda: (
+            add_up(np.square(x.magnitude)),
+            0 if x.radius is None else add_up(x.noise),
+        ),
     )
 
 
@@ -93,7 +96,8 @@ def _as_tf32(x: Bounded) -> Bounded:
         return x
     error = TF32_SPACING * (x.magnitude + x.reach + rules.compute.smallest_normal)
     variance = x.noise + np.square(error) / 3 if rules.statistics else None
-    return x.but(radius=x.reach + error, variance=variance)
+    overflows = x.magnitude + x.reach > rules.compute.highest * (1 - TF32_SPACING)
+    return x.but(radius=np.where(overflows, np.inf, x.reach + error), variance=variance)
 
 
 def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
@@ -128,7 +132,7 @@ def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
             errors.append(np.where(mass > rules.storage.highest, np.inf, 0))
 
     def squares() -> tuple[Array, Any]:
-        a_squared, b_squared = np.square(a.value), np.square(b.value)
+        a_squared, b_squared = np.square(a.magnitude), np.square(b.magnitude)
         squared_terms = roughly(a_squared, b_squared)
         noise: Any = 0
         if narrow_products:

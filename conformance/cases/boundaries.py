@@ -37,13 +37,17 @@ class FixedCases:
             self._space.described({}),
             *self._each_option(),
             *self._each_kind_of_values(),
+            *self._each_layout(),
             *self._each_boundary(),
             *self._equal_axes(),
         )
         return [plan for plan in plans if plan]
 
-    def paired(self) -> list[Plan]:
-        return list(paired_plans(self._survey))
+    def paired(self, earlier: list[Plan]) -> list[Plan]:
+        return list(paired_plans(self._survey, earlier))
+
+    def exhaustive(self) -> list[Plan]:
+        return [plan for plan in self._every_value() if plan]
 
     def long(self) -> list[Plan]:
         return [plan for plan in (*self._long_axes(PAST_4096, 6, 2), *self._samples()) if plan]
@@ -89,10 +93,41 @@ class FixedCases:
                 sizes = {size.name: self._survey.rng.choice((35, 67, 131)) for size in self._major}
                 wishes = {**self._plain, **variant, **sizes, "rank": 2}
                 yield self._survey.plan_with(pins, wishes, budget=2 * SMALL)
+
+    def _every_value(self) -> Iterator[Plan | None]:
         if "every" in self._kinds and self._major:
-            pins = {"values": "every", self._major[-1].name: 2 ** (8 * self._space.dtype.size)}
+            pins: Description = {
+                "values": "every",
+                self._major[-1].name: 2 ** (8 * self._space.dtype.size),
+            }
             for variant in self._variants(self._effort_for(2)):
-                yield self._survey.plan_with(pins, {**self._plain, **variant}, budget=2**16)
+                budget = int(pins[self._major[-1].name])
+                yield self._survey.plan_with(pins, {**self._plain, **variant}, budget=budget)
+
+    def _each_layout(self) -> Iterator[Plan | None]:
+        """Each tensor in each layout among dense ones, as a fast path's guard may overlook it."""
+        rng = self._survey.rng
+        names = [option.name for option in self._survey.options if option.role == "layout"]
+        groups = [[name] for name in names] + [names] * (len(names) > 1)
+        variants = cycle(self._variants(6))
+        simplest = {option.name: option.simplest for option in self._own if option.name != "rank"}
+        for layout, group in product(self._space.layouts[1:], groups):
+            # Faults of the usual path need the usual options; two ways cover the common layouts.
+            usual = layout in ("channels_last", "permuted", "sliced")
+            for variant in (simplest, next(variants))[: 1 + usual]:
+                lengths = cycle(rng.sample((2, 3, 4, 5), 4))
+                sizes = {size.name: next(lengths) for size in self._survey.sizes}
+                if self._major and (layout == "misaligned" or rng.random() < 0.3):
+                    sizes |= dict.fromkeys((size.name for size in self._major[-2:]), 16)
+                rank = 4 if layout == "channels_last" else rng.choice((2, 3, 4))
+                wishes = {
+                    **self._plain,
+                    **variant,
+                    **sizes,
+                    "rank": rank,
+                    "groups": rng.choice((1, 2)),
+                }
+                yield self._survey.plan_with(dict.fromkeys(group, layout), wishes, budget=2 * SMALL)
 
     def _each_boundary(self) -> Iterator[Plan | None]:
         for size in self._survey.sizes:
@@ -104,13 +139,14 @@ class FixedCases:
         """With all axes alike, a mixed-up axis or a stale cache changes no shape."""
         sequences = self._survey.choices["sequence"]
         assert not isinstance(sequences, Size)
-        for sequence in (SINGLE, *sequences.rare):
-            for variant, length in zip(self._variants(self._effort_for(6)), cycle((4, 3, 6))):
+        for sequence in (SINGLE, *(each for each in sequences.rare if each != MANY_SEEDS)):
+            count = self._effort_for(6 if sequence == SINGLE else 3)
+            for variant, length in zip(self._variants(count), cycle((4, 3, 6))):
                 sizes = {size.name: length for size in self._survey.sizes if size.name != "groups"}
                 wishes = {**self._plain, **variant, **sizes}
                 yield self._survey.plan_with({"sequence": sequence}, wishes, budget=4 * SMALL)
         if MANY_SEEDS in sequences.rare and self._major:
-            for length in (1, 2, 3, 7, 16, 17, 35, 67, 259):
+            for length in (1, 2, 3, 7, 17, 67):
                 pins = {"sequence": MANY_SEEDS, self._major[0].name: length}
                 yield self._survey.plan_with(pins, budget=length)
 
@@ -150,12 +186,14 @@ class FixedCases:
     def _bulky(self) -> Iterator[Plan | None]:
         """Large in all axes together, as a kernel's threaded or blocked path needs."""
         is_random = self._space.operator.accuracy is Accuracy.RANDOM
-        first, *others = self._variants(self._effort_for(4) + 1)
+        first, *others = self._variants(self._effort_for(4))
         if is_random:  # the tails need millions of samples, and the finest grid of the dtype
             first = {option.name: option.simplest for option in self._own}
-        yield self._grown(first, 2**22 if is_random else 2**20)
+        # Each step of a reference costs as much as all of a simple one.
+        costly = self._space.operator.accuracy is Accuracy.MODERATE_RANGE
+        yield self._grown(first, 2**22 if is_random else 2**18 if costly else 2**20)
         for variant in others:
-            yield self._grown(variant, 2**17)
+            yield self._grown(variant, 2**16 if costly else 2**17)
 
     def _grown(self, variant: Description, target: int) -> Plan | None:
         rng = self._survey.rng

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from opconform.backends.runner import Invocation
 from opconform.conformance.cases.placing import place
 from opconform.conformance.cases.space import (
@@ -69,7 +67,7 @@ def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocatio
         recipe = Recipe(
             plan.description["values"],
             tensor,
-            np.random.default_rng(seed << 8 | draw << 4 | position),
+            space.generator(seed << 8 | draw << 4 | position),
             leads=tensor is floats[0],
             singled_out=tensor is floats[seed % len(floats)],
             moderate=is_moderate(space.operator),

@@ -17,7 +17,7 @@ SIZE_CLASSES = {
     "tiles and a tail": (259, 275, 301),
 }
 MINOR_CLASSES = ("one", "few", "vectors and a tail")
-BUDGET = 2**13
+BUDGET = 2**12
 
 
 class Level(NamedTuple):
@@ -44,8 +44,8 @@ def _levels(choice: Choice) -> list[Level]:
 class _Pairing:
     """Greedily packs into each plan as many of the uncovered pairs as it can hold."""
 
-    def __init__(self, survey: Survey, pairs: list[tuple[Choice, Choice]], base: Description):
-        self._survey, self._base = survey, base
+    def __init__(self, survey: Survey, pairs: list[tuple[Choice, Choice]], required: Description):
+        self._survey, self._required = survey, required
         self._levels = {choice.name: _levels(choice) for pair in pairs for choice in pair}
         every = [level for levels in self._levels.values() for level in levels]
         # Bit i tells of sample i. Two levels go together if each is offered beside the other.
@@ -82,11 +82,16 @@ class _Pairing:
 
     def _reached(self, plan: Plan) -> list[Level]:
         reached = []
+        shaped = {  # the tensors on which layouts differ
+            f"{tensor.name}_layout"
+            for tensor in plan.call.present
+            if sum(size > 1 for size in tensor.shape) >= min(len(tensor.shape), 2)
+        }
         for name in self._levels.keys() & plan.description.keys():
             choice, value = self._survey.choices[name], plan.description[name]
             if isinstance(choice, Size):
                 reached.append(Level(name, size_class(value)))
-            elif value in choice.common:
+            elif value in choice.common and (choice.role != "layout" or name in shaped):
                 reached.append(Level(name, choice.common.index(value)))
         return [level for level in reached if level in self._uncovered]
 
@@ -104,21 +109,32 @@ class _Pairing:
                     chosen.add(best)
         return chosen
 
-    def plans(self) -> Iterator[Plan]:
+    def _cover(self, plan: Plan) -> None:
+        if all(
+            plan.description.get(name, value) == value for name, value in self._required.items()
+        ):
+            for one, other in combinations(self._reached(plan), 2):
+                self._uncovered[one].pop(other, None)
+                self._uncovered[other].pop(one, None)
+
+    def plans(self, earlier: list[Plan]) -> Iterator[Plan]:
+        for plan in earlier:
+            self._cover(plan)
         while any(self._uncovered.values()):
             a = max(self._uncovered, key=lambda level: len(self._uncovered[level]))
             b = max(self._uncovered[a], key=lambda level: len(self._uncovered[level]))
             del self._uncovered[a][b], self._uncovered[b][a]
             wishes = {level.name: self._value(level) for level in sorted(self._packed({a, b}))}
             pins = {name: wishes[name] for name in (a.name, b.name)}
-            if plan := self._survey.plan_with(pins, {**self._base, **wishes}, budget=BUDGET):
-                for one, other in combinations(self._reached(plan), 2):
-                    self._uncovered[one].pop(other, None)
-                    self._uncovered[other].pop(one, None)
+            # An axis of size 1 has no stride to get wrong.
+            roomy = {size.name: self._survey.rng.choice((2, 3)) for size in self._survey.sizes}
+            wishes = {**(self._required or roomy), **wishes}
+            if plan := self._survey.plan_with(pins, wishes, budget=BUDGET):
+                self._cover(plan)
                 yield plan
 
 
-def paired_plans(survey: Survey) -> Iterator[Plan]:
+def paired_plans(survey: Survey, earlier: list[Plan]) -> Iterator[Plan]:
     """First with dense tensors, since fast paths need them; then with each layout."""
     layouts = [option for option in survey.options if option.role == "layout"]
     own: list[Choice] = [option for option in survey.options if option.role == "operator"]
@@ -127,7 +143,7 @@ def paired_plans(survey: Survey) -> Iterator[Plan]:
     dense: list[tuple[Choice, Choice]] = [*combinations([*own, *major], 2)]
     dense += [(option, size) for option in own for size in survey.sizes if size.minor]
     dense += [(option, other) for option in added for other in (*own, *major)]
-    yield from _Pairing(survey, dense, {o.name: o.simplest for o in layouts}).plans()
+    yield from _Pairing(survey, dense, {o.name: o.simplest for o in layouts}).plans(earlier)
     strided = [(layout, other) for layout in layouts for other in (*own, *major)]
     if len(survey.space.layouts) > 1:
-        yield from _Pairing(survey, [*strided], {}).plans()
+        yield from _Pairing(survey, [*strided], {}).plans(earlier)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from opconform.conformance.cases.values import value_kinds
 from opconform.spec.choices import Choice, Description, Infeasible, Only, Option, Size, among
 from opconform.spec.domain import Call, Picker
@@ -18,6 +20,7 @@ REFILLED = "the same buffers with new values"
 FRESH = "new buffers of the same shapes"
 MANY_SEEDS = "many seeds"
 CHANGED = "another "  # followed by an attribute's name
+_SCATTER = 3**81  # odd and 129 bits long, so neighbouring seeds give unrelated states
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,21 @@ class Space:
             return self.plan(decide, seed)
         except Infeasible:
             return None
+
+    def generator(self, seed: int) -> np.random.Generator:
+        """The space's generator, set by `seed`. Making a new one costs as much as a small case."""
+        state = {"state": (seed + 1) * _SCATTER % 2**128, "inc": 2 * seed + 1}
+        self._generator.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": state,
+            "has_uint32": 0,
+            "uinteger": 0,
+        }
+        return self._generator
+
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return np.random.Generator(np.random.PCG64(0))
 
     @cached_property
     def _values(self) -> Option:

@@ -10,6 +10,7 @@ from opconform.spec.choices import Choice, Description, Infeasible, Option, Size
 from opconform.spec.operator import merge_choices
 
 SAMPLES = 48
+OVERRUN = 16  # a pinned size may cost this many budgets, but not the square of itself
 
 
 def offers(plan: Plan, name: str, value: Any) -> bool:
@@ -57,7 +58,12 @@ class Survey:
             plan = draw(
                 self.space, self.rng.random, wanted, budget=budget, firm=firm or pins, small=small
             )
-            if plan and all(offers(plan, name, value) for name, value in pins.items()):
+            affordable = plan and (plan.call.cost <= OVERRUN * budget or self.space.only)
+            if (
+                plan
+                and affordable
+                and all(offers(plan, name, value) for name, value in pins.items())
+            ):
                 if all(among(plan.description[name], (value,)) for name, value in pins.items()):
                     return plan
                 nearest = plan

@@ -225,7 +225,7 @@ def _floats(r: Recipe) -> Array:
         values = stored.astype(np.float64)
     else:
         values = _FLOAT_KINDS.get(r.kind, Recipe.normal)(r)
-    if extreme or r.dtype.size == 1 or r.moderate:
+    if extreme or r.dtype.size == 1:
         magnitude = np.abs(values)
         bounded = np.copysign(np.clip(magnitude, r.smallest, r.largest), values)
         values = np.where((magnitude > 0) & (magnitude < inf), bounded, values)

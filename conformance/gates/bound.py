@@ -78,11 +78,11 @@ def _judge_floats(
     measure: Measure,
 ) -> Array:
     """Adds to `measure`, and returns the indices of the elements that are wrong."""
-    got, magnitude = widen(stored), np.abs(truth)
+    got, magnitude = widen(stored), np.abs(truth.astype(np.float64, copy=False))
     reach: Any = 0.0 if radius is None else radius
     if rules.precision.finite_only:
         reach = np.where(np.isfinite(nearest(magnitude + reach, dtype)), reach, np.inf)
-    error, half_ulp = np.abs(got - truth), ulp(truth, dtype).astype(truth.dtype, copy=False)
+    error, half_ulp = np.abs((got - truth).astype(np.float64, copy=False)), ulp(magnitude, dtype)
     ulps = error / half_ulp
     half_ulp *= 0.5
 
@@ -98,7 +98,7 @@ def _judge_floats(
     conditioned = reach <= magnitude * rules.step_roundoff**0.5
 
     # Most elements are plainly right: the nearest value, or themselves within the radius.
-    suspects = np.flatnonzero(~(error < np.maximum(half_ulp, reach)) & (error != 0) & judged)
+    suspects = np.flatnonzero(~(error < np.maximum(half_ulp, reach)) & judged)
     if suspects.size:
         near = reach[suspects] if np.ndim(reach) else reach
         right = _within_bounds(got[suspects], truth[suspects], near, dtype, rules)
