@@ -211,7 +211,9 @@ def test_radii_move_with_their_elements(move):
     assert np.array_equal(moved.radius, move(centres) / 8)
 
 
-@pytest.mark.parametrize("escape", [np.asarray, np.fft.fft, bool, lambda x: np.add(x, 1, out=x)])
+@pytest.mark.parametrize(
+    "escape", [np.asarray, np.fft.fft, bool, lambda x: np.add(x, 1, out=np.zeros(1))]
+)
 def test_a_radius_is_never_dropped_silently(escape):
     with arithmetic(), pytest.raises(UsageError):
         escape(blurred([0.0], [1.0]))

@@ -3,6 +3,7 @@
 from tests.kernels import (  # noqa: F401
     faulty_convolution,
     faulty_division,
+    faulty_fast_paths,
     faulty_fills,
     faulty_prelu,
     faulty_random,
