@@ -1,6 +1,6 @@
 """Sequences whose second call changes an attribute, and so has other choices than the plan's."""
 
-from opconform.conformance.cases.case import _with_another
+from opconform.conformance.cases.case import with_another
 from opconform.conformance.cases.space import CHANGED, SINGLE, Plan, Space
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
@@ -9,7 +9,7 @@ from opconform.conformance.judge import Trial
 
 def second_call(space: Space, plan: Plan) -> Plan | None:
     """The changed call on its own, if the plan has one."""
-    changed = _with_another(space, plan, plan.description["sequence"].removeprefix(CHANGED))
+    changed = with_another(space, plan, plan.description["sequence"].removeprefix(CHANGED))
     return changed and space.described({**changed.description, "sequence": SINGLE}, plan.seed)
 
 

@@ -16,7 +16,7 @@ from opconform.reference.idioms import Stored, unjudged
 from opconform.reference.laws import Law
 from opconform.reference.steps import exact, rounding_error
 from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, FLOAT64, Array, DType, dtype_of
-from opconform.spec.operator import Operator
+from opconform.spec.operator import Accuracy, Operator
 from opconform.spec.rounding import widen
 
 # Importing these teaches bounded values their NumPy functions.
@@ -88,6 +88,14 @@ def _as_input(tensor: Array, rules: Arithmetic) -> Real:
     if rules.precision.flush_subnormals:
         subnormal = (x.magnitude < dtype.smallest_normal) & (x.magnitude > 0)
         radius = np.where(subnormal, x.magnitude, 0) if subnormal.any() else None
+    if rules.narrow and rules.accuracy is Accuracy.MODERATE_RANGE:
+        # Narrow intermediates have a narrow range too. Some order of the steps overflows on a
+        # large input, or scales a small one among the subnormals before it is magnified.
+        large = x.magnitude > rules.storage.highest**0.5 / 2
+        small = (x.magnitude < rules.storage.smallest_normal**0.5) & (x.magnitude > 0)
+        if large.any() or small.any():
+            lost = np.where(large, np.inf, small * 4 * rules.narrow_underflow)
+            radius = lost if radius is None else radius + lost
     if rules.precision.finite_only and not np.isfinite(x.value).all():
         radius = np.where(np.isfinite(x.value), 0 if radius is None else radius, np.inf)
     return x if radius is None else x.but(radius=radius)

@@ -50,8 +50,12 @@ _FUNCTIONS = {
 def _widest(ufunc: np.ufunc, values: Array) -> Array:
     """The function in the type of `values`, or in float64 if it has no wider form."""
     if values.dtype == np.float64 or "g->g" in ufunc.types:
-        return np.asarray(ufunc(values))
-    return np.asarray(ufunc(values.astype(np.float64)), values.dtype)
+        result = np.asarray(ufunc(values))
+    else:
+        result = np.asarray(ufunc(values.astype(np.float64)), values.dtype)
+    if ufunc.__name__ == "gammaln":  # SciPy's forms 1 / x, which overflows
+        return np.where(np.abs(values) < 1e-300, -np.log(np.abs(values)), result)
+    return result
 
 
 def _apply(ufunc: np.ufunc, argument: Real) -> Bounded:

@@ -22,7 +22,10 @@ def smooth(forward: Function, derivative: Function) -> Function:
         y = forward(x, **attributes)
         slope = loosely(derivative(x, y, **attributes))
         undefined = ~(np.isfinite(centres(y)) & np.isfinite(centres(slope))) | np.isinf(centres(x))
-        return (unjudged(dy * slope, where=undefined & ~np.isnan(centres(x))),)
+        # With an infinite dy, the order of the steps decides between infinity and NaN.
+        return (
+            unjudged(dy * slope, where=(undefined | np.isinf(centres(dy))) & ~np.isnan(centres(x))),
+        )
 
     return gradient
 

@@ -52,7 +52,7 @@ def copysign_grad(xp: Namespace, dy: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 @moves
 def where(xp: Namespace, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    return xp.where(condition, x, y)
+    return xp.where(condition, x, y).astype(x.dtype, copy=False)  # CuPy widens bfloat16
 
 
 @computes

@@ -1,6 +1,6 @@
 """The fixed cases, which reach by construction what a search would reach only by luck."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import cycle, islice, product
 from math import prod
 
@@ -14,6 +14,7 @@ from opconform.spec.operator import Accuracy
 MINOR_BOUNDARIES = (0, 2, 8, 17, 64, 257)
 PAST_4096, PAST_65536 = 4103, 65543  # past the threshold, with a tail of their own
 SMALL = 2**11
+USUAL_LAYOUTS = ("permuted", "sliced", "channels_last")
 
 
 class FixedCases:
@@ -37,11 +38,14 @@ class FixedCases:
             self._space.described({}),
             *self._each_option(),
             *self._each_kind_of_values(),
-            *self._each_layout(),
             *self._each_boundary(),
             *self._equal_axes(),
         )
         return [plan for plan in plans if plan]
+
+    def strided(self, *, briefly: bool = False) -> list[Plan]:
+        layouts = [x for x in self._space.layouts[1:] if x in USUAL_LAYOUTS[:2] or not briefly]
+        return [plan for plan in self._each_layout(layouts, 1 if briefly else 2) if plan]
 
     def paired(self, earlier: list[Plan]) -> list[Plan]:
         return list(paired_plans(self._survey, earlier))
@@ -104,17 +108,17 @@ class FixedCases:
                 budget = int(pins[self._major[-1].name])
                 yield self._survey.plan_with(pins, {**self._plain, **variant}, budget=budget)
 
-    def _each_layout(self) -> Iterator[Plan | None]:
+    def _each_layout(self, layouts: Iterable[str], ways: int) -> Iterator[Plan | None]:
         """Each tensor in each layout among dense ones, as a fast path's guard may overlook it."""
         rng = self._survey.rng
         names = [option.name for option in self._survey.options if option.role == "layout"]
         groups = [[name] for name in names] + [names] * (len(names) > 1)
         variants = cycle(self._variants(6))
         simplest = {option.name: option.simplest for option in self._own if option.name != "rank"}
-        for layout, group in product(self._space.layouts[1:], groups):
-            # Faults of the usual path need the usual options; two ways cover the common layouts.
-            usual = layout in ("channels_last", "permuted", "sliced")
-            for variant in (simplest, next(variants))[: 1 + usual]:
+        for layout, group in product(layouts, groups):
+            # An operator such as isnan shows a mistake only on special values.
+            other = {**next(variants), "values": "specials"}
+            for variant in (simplest, other)[: ways if layout in USUAL_LAYOUTS else 1]:
                 lengths = cycle(rng.sample((2, 3, 4, 5), 4))
                 sizes = {size.name: next(lengths) for size in self._survey.sizes}
                 if self._major and (layout == "misaligned" or rng.random() < 0.3):

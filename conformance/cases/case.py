@@ -40,7 +40,7 @@ def realise(space: Space, plan: Plan) -> Case:
         second = _invocation(space, plan, plan.seed, draw=1)
         calls.append(replace(second, reuse=sequence == REFILLED))
     elif sequence.startswith(CHANGED):
-        changed = _with_another(space, plan, sequence.removeprefix(CHANGED))
+        changed = with_another(space, plan, sequence.removeprefix(CHANGED))
         if changed is not None:
             calls.append(replace(_invocation(space, changed, plan.seed), reuse=True))
     if space.operator.accuracy is Accuracy.RANDOM:
@@ -80,7 +80,7 @@ def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocatio
     return Invocation(tuple(tensors), plan.call.attributes)
 
 
-def _with_another(space: Space, plan: Plan, name: str) -> Plan | None:
+def with_another(space: Space, plan: Plan, name: str) -> Plan | None:
     """The plan with one attribute changed and, if that can be, the same input shapes."""
     if name not in plan.choices:
         return None

@@ -15,6 +15,7 @@ BOUNDARIES = (
     *(0, 1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 96, 101),
     *(127, 128, 129, 197, 255, 256, 257, 384, 512, 513, 1000, 1024, 1025, 2048, 2049, 4096),
 )
+OVERRUN = 16  # a pinned size may cost this many budgets, but not the square of itself
 COSTLIEST = 2**23  # no plan is run that costs more, whatever a kernel's restrictions ask for
 
 
@@ -130,4 +131,7 @@ def draw_any(space: Space, dice: Dice, *, scale: int) -> Plan | None:
         arbitrary = int(2 ** (2 + 10 * length))
         wanted[one(sizes, roll / 0.45)] = one((arbitrary, one(BOUNDARIES, length)), dice())
     budget = one((*[2**11] * 6, *[2**13] * 3, 2**15), roll * 53 % 1) * scale
-    return draw(space, dice, wanted, budget=budget, firm=wanted)
+    plan = draw(space, dice, wanted, budget=budget, firm=wanted)
+    if plan and plan.call.cost > OVERRUN * budget:
+        return draw(space, dice, wanted, budget=OVERRUN * budget)
+    return plan

@@ -15,7 +15,7 @@ class Effort:
 
 
 _EFFORTS = {"quick": Effort(1), "standard": Effort(6), "thorough": Effort(120, scale=4, rounds=3)}
-QUICK_SMALL_CASES, QUICK_LONG_CASES = 20, 1
+QUICK_SMALL_CASES, QUICK_LONG_CASES = 16, 1
 
 
 def _spread(plans: list[Plan], count: int, turn: int) -> list[Plan]:
@@ -31,9 +31,10 @@ def planned(space: Space, effort: str, seed: int) -> list[Plan]:
     if effort == "quick":
         small = fixed.small()
         plans = small[:1] + _spread(small[1:], QUICK_SMALL_CASES, turn)
+        plans += fixed.strided(briefly=True)
         plans += _spread(fixed.long(), QUICK_LONG_CASES, turn)[:QUICK_LONG_CASES]
     else:
-        plans = fixed.small() + fixed.exhaustive()
+        plans = fixed.small() + fixed.strided() + fixed.exhaustive()
         plans += fixed.paired(plans) + fixed.long() + fixed.large()
     count = settings.searched * max(len(space.operator.choices), 4)
     plans = plans * settings.rounds + searched_plans(

@@ -4,13 +4,12 @@ import random
 from collections.abc import Container
 from typing import Any
 
-from opconform.conformance.cases.drawing import draw
+from opconform.conformance.cases.drawing import OVERRUN, draw
 from opconform.conformance.cases.space import Plan, Space
 from opconform.spec.choices import Choice, Description, Infeasible, Option, Size, among
 from opconform.spec.operator import merge_choices
 
 SAMPLES = 48
-OVERRUN = 16  # a pinned size may cost this many budgets, but not the square of itself
 
 
 def offers(plan: Plan, name: str, value: Any) -> bool:

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from opconform.spec.choices import Option
-from opconform.spec.domain import Tensor, Values
+from opconform.spec.domain import ANY, Tensor, Values
 from opconform.spec.dtypes import E4M3, FLOAT16, FLOAT32, FLOAT64, Array, DType
 from opconform.spec.layouts import poison
 from opconform.spec.operator import Accuracy, Operator
@@ -271,7 +271,7 @@ def _whole_numbers(r: Recipe) -> Array:
         share = r.pick(0.5, 0.5, 0.1, 0.9) if r.kind != "constant" else r.pick(0, 1)
         return _repeated(r.rng.random(r.count) < share, r.tensor)
     low, high = int(max(allowed.low, dtype.lowest)), int(min(allowed.high, dtype.highest))
-    if r.kind == "every" and dtype.size == 1 and not allowed.binding:
+    if r.kind == "every" and dtype.size == 1 and allowed == ANY:
         return _repeated(_every_value(r)[: r.tensor.size], r.tensor)
     if not allowed.binding and r.kind not in ("wide", "huge", "offset", "specials"):
         limit = 1 if r.kind in ("ties", "signs", "balanced", "sorted") else int(r.pick(5, 100))

@@ -123,13 +123,14 @@ def clip_grad(dy: Real, x: Real, *, min: float | None, max: float | None) -> Rea
 
 
 def hardsigmoid_grad(dy: Real, x: Real) -> Real:
-    return (gated(dy / 6, x, -3, 3),)
+    return (gated(dy / 6, x + 3, 0, 6),)  # x + 3 may round onto a kink
 
 
 def hardswish_grad(dy: Real, x: Real) -> Real:
     dy, x = finite(dy, x)
     between = dy * loosely(np.clip(x, -3, 3) / 3 + 0.5)
-    return (piecewise(x, piecewise(x, 0 * dy, -3, between), 3, dy),)
+    left = piecewise(x + 3, masked(dy, keep=False), 0, between)
+    return (piecewise(x + 3, left, 6, dy),)
 
 
 def leaky_relu_grad(dy: Real, x: Real, *, slope: float) -> Real:

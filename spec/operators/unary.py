@@ -4,7 +4,7 @@ from math import pi
 from typing import Any
 
 from opconform.spec.domain import ANY, Call, Picker, Values
-from opconform.spec.dtypes import EVERY_FLOAT, NUMBERS
+from opconform.spec.dtypes import E5M2, EVERY_FLOAT, FLOATS, NUMBERS
 from opconform.spec.operator import Accuracy, define
 
 OUTSIDE = "Outside the function's domain the result is NaN, and at a pole it is infinite."
@@ -81,5 +81,5 @@ unary("erfc", "1 - erf(x), accurate for large x.", "erfc - -", Values(kinks=(5, 
 unary("erfinv", "The inverse error function.", "erfinv erfinv -", _UNIT)
 unary("lgamma", "log |Γ(x)|. Near its zeros the error is absolute.", "lgamma lgamma -")
 _stepped("isnan", "Whether x is NaN, as bool.", "isnan isnan IsNaN")
-_stepped("isinf", "Whether x is infinite, as bool.", "isinf isinf IsInf")
+_stepped("isinf", "Whether x is infinite, as bool.", "isinf isinf IsInf", dtypes=(*FLOATS, E5M2))
 _stepped("isfinite", "Whether x is neither NaN nor infinite, as bool.", "isfinite isfinite -")
