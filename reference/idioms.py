@@ -29,6 +29,11 @@ def stored(values: Real, dtype: Any) -> Stored:
     return Stored(values, dtype_of(dtype))
 
 
+def giving(dtype: Any, function: Callable[..., Real]) -> Callable[..., Stored]:
+    """`function` as an operator with a result of `dtype`, even where that result is undecided."""
+    return lambda *tensors, **attributes: stored(function(*tensors, **attributes), dtype)
+
+
 def centres(x: Real) -> Array:
     """The true values without their bounds, to decide where a rule applies."""
     return x.value if isinstance(x, Bounded) else np.asarray(x)

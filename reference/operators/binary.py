@@ -8,6 +8,7 @@ from opconform.reference.idioms import (
     centres,
     decaying,
     finite,
+    giving,
     loosely,
     masked,
     non_finite,
@@ -19,8 +20,11 @@ from opconform.reference.idioms import (
 
 add, subtract, multiply, divide, pow_ = np.add, np.subtract, np.multiply, np.divide, np.power
 maximum, minimum, atan2, hypot = np.maximum, np.minimum, np.atan2, np.hypot
-equal, not_equal, less, less_equal = np.equal, np.not_equal, np.less, np.less_equal
-greater, greater_equal, logaddexp, where = np.greater, np.greater_equal, np.logaddexp, np.where
+logaddexp, where = np.logaddexp, np.where
+equal, not_equal, less, less_equal, greater, greater_equal = (
+    giving(bool, compare)
+    for compare in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+)
 
 
 def floor_divide(x: Real, y: Real) -> Real:

@@ -11,6 +11,7 @@ from opconform.reference.idioms import (
     centres,
     either,
     finite,
+    giving,
     loosely,
     masked,
     non_finite,
@@ -23,7 +24,8 @@ from opconform.reference.reduction_rules import reduced_last
 from opconform.reference.sum_rules import reduced_count
 from opconform.spec.dtypes import Array
 
-mean, max_, min_, argmax, argmin, sort = np.mean, np.max, np.min, np.argmax, np.argmin, np.sort
+mean, max_, min_, sort = np.mean, np.max, np.min, np.sort
+argmax, argmin = giving(np.int64, np.argmax), giving(np.int64, np.argmin)
 
 
 def _keeping_dtype(function: Any) -> Any:

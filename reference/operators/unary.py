@@ -8,7 +8,7 @@ import numpy as np
 from opconform.reference import special
 from opconform.reference.bounded import Real
 from opconform.reference.gradients import piecewise, smooth
-from opconform.reference.idioms import centres, regrouped, unjudged
+from opconform.reference.idioms import centres, giving, regrouped, unjudged
 
 abs_, negative, sign, square, reciprocal = np.abs, np.negative, np.sign, np.square, np.reciprocal
 floor, ceil, trunc, round_ = np.floor, np.ceil, np.trunc, np.rint
@@ -17,7 +17,7 @@ log, log2, log10, log1p = np.log, np.log2, np.log10, np.log1p
 sin, cos, tan, asin, acos, atan = np.sin, np.cos, np.tan, np.asin, np.acos, np.atan
 sinh, cosh, tanh, asinh, acosh, atanh = np.sinh, np.cosh, np.tanh, np.asinh, np.acosh, np.atanh
 erf, erfc, erfinv = special.erf, special.erfc, special.erfinv
-isnan, isinf, isfinite = np.isnan, np.isinf, np.isfinite
+isnan, isinf, isfinite = (giving(bool, f) for f in (np.isnan, np.isinf, np.isfinite))
 
 
 def rsqrt(x: Real) -> Real:
