@@ -14,6 +14,7 @@ from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
 from opconform.reference.bounded import Bounded, Real
 from opconform.reference.idioms import Stored, unjudged
 from opconform.reference.laws import Law
+from opconform.reference.relations import Related, Relation
 from opconform.reference.steps import exact, rounding_error
 from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, FLOAT64, Array, DType, dtype_of
 from opconform.spec.operator import Accuracy, Operator
@@ -43,6 +44,7 @@ Result = Expected | Law | None
 class Truth:
     results: tuple[Result, ...]
     is_tuple: bool
+    relation: Relation | None = None
 
 
 @cache
@@ -74,7 +76,8 @@ def evaluate(
             returned = reference_of(operator)(*inputs, **attributes)
             is_tuple = isinstance(returned, tuple | list)
             results = returned if is_tuple else (returned,)
-            return Truth(tuple(_as_result(result, rules) for result in results), is_tuple)
+            relation = returned.relation if isinstance(returned, Related) else None
+            return Truth(tuple(_as_result(each, rules) for each in results), is_tuple, relation)
     finally:
         ARITHMETIC.reset(token)
 

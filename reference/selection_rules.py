@@ -120,7 +120,12 @@ def copysign(x: Real, sign: Real) -> Bounded:
     if sign.radius is None:
         return signed
     undecided = sign.may_be_zero | np.isnan(sign.doubt)
-    return where(undecided, between(-x.magnitude - x.reach, x.magnitude + x.reach, x), signed)
+    largest = x.magnitude + x.reach + ARITHMETIC.get().underflow  # a zero's sign is open too
+    return where(
+        undecided,
+        Bounded(np.zeros(x.shape), np.where(np.isfinite(x.value), largest, np.inf)),
+        signed,
+    )
 
 
 def _staircase(ufunc: Any, x: Bounded) -> Bounded:

@@ -17,6 +17,8 @@ from opconform.reference.idioms import (
     sum_to_shape,
     unjudged,
 )
+from opconform.reference.relations import conserving
+from opconform.spec.dtypes import Array
 
 add, subtract, multiply, divide, pow_ = np.add, np.subtract, np.multiply, np.divide, np.power
 maximum, minimum, atan2, hypot = np.maximum, np.minimum, np.atan2, np.hypot
@@ -101,7 +103,17 @@ def maximum_grad(dy: Real, x: Real, y: Real) -> Real:
     x_wide, y_wide = np.broadcast_to(x, dy.shape), np.broadcast_to(y, dy.shape)
     unordered = np.isnan(centres(x)) | np.isnan(centres(y))
     terms = (unjudged(gated(dy, a, b), where=unordered) for a, b in ((x_wide, y), (y_wide, x)))
-    return _gathered(x, y, *terms)
+    gradients = _gathered(x, y, *terms)
+    if not np.any(centres(x) == centres(y)):
+        return gradients
+    # The axes along which neither is broadcast.
+    shared = tuple(map(min, *((1,) * (dy.ndim - each.ndim) + each.shape for each in (x, y))))
+
+    def pooled(*arrays: Array) -> Array:
+        lifted = (each.reshape((1,) * (dy.ndim - each.ndim) + each.shape) for each in arrays)
+        return np.asarray(sum(sum_to_shape(each, shared) for each in lifted))
+
+    return conserving(gradients, dy, pooled, pooled) if dy.size else gradients
 
 
 def minimum_grad(dy: Real, x: Real, y: Real) -> Real:

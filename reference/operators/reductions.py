@@ -21,6 +21,7 @@ from opconform.reference.idioms import (
     unjudged,
 )
 from opconform.reference.reduction_rules import reduced_last
+from opconform.reference.relations import Relation, conserving, related
 from opconform.reference.sum_rules import reduced_count
 from opconform.spec.dtypes import Array
 
@@ -95,7 +96,22 @@ def topk(x: Real, *, k: int, axis: int) -> Real:
     order, tied = _ranking(x, axis)
     top = _top(k, x.shape[axis])
     indices = unjudged(real(order.take(top, axis)), where=tied.take(top, axis))
-    return np.take(np.sort(x, axis), top, axis), stored(indices, np.int64)
+    values = np.take(np.sort(x, axis), top, axis)
+    results = values, stored(indices, np.int64)
+    if not tied.take(top, axis).any() or getattr(x, "radius", None) is not None:
+        return results
+
+    def broken(_: Array, chosen: Array) -> Array:
+        inside = np.clip(chosen, 0, x.shape[axis] - 1)
+        found, right = np.take_along_axis(centres(x), inside, axis), centres(values)
+        repeated = np.diff(np.sort(chosen, axis), axis=axis, prepend=-1) == 0
+        return np.asarray(
+            (inside != chosen)
+            | repeated
+            | ((found != right) & ((found == found) | (right == right)))
+        )
+
+    return related(results, Relation("An index repeats, or does not lead to its value", broken))
 
 
 def _spread_back(dy: Real, x: Real, axis: Any) -> Real:
@@ -140,7 +156,10 @@ def max_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
     at_peak = centres(x) == centres(peak)
     tied = at_peak & (np.sum(at_peak, axis, keepdims=True) > 1)
     dx = either(masked(spread, keep=x == peak), real(0), where=tied)
-    return (unjudged(dx, where=np.isnan(centres(peak))),)
+    gradients = (unjudged(dx, where=np.isnan(centres(peak))),)
+    if not tied.any():
+        return gradients
+    return conserving(gradients, dy, lambda each: np.sum(each, axis, keepdims=keepdims), np.asarray)
 
 
 def min_grad(dy: Real, x: Real, **attributes: Any) -> Real:

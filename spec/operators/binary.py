@@ -14,7 +14,15 @@ def stretched(pick: Picker, name: str, shape: Shape) -> Shape:
     """`shape` with ones on the axes along which the tensor `name` is broadcast."""
     if not shape:
         return shape
-    axes = pick.one_of(f"{name}_broadcast", "none", "last", "first", "all", "outer", "even", "odd")
+    axes = pick.one_of(
+        f"{name}_broadcast",
+        "none",
+        "last",
+        "first",
+        "all",
+        "outer",
+        rare=("even", "odd", "channel", "middle"),
+    )
     last = len(shape) - 1
     chosen = {
         "none": (),
@@ -24,13 +32,17 @@ def stretched(pick: Picker, name: str, shape: Shape) -> Shape:
         "outer": range(last),
         "even": range(0, last + 1, 2),
         "odd": range(1, last + 1, 2),
+        "channel": (0, *range(2, last + 1)),
+        "middle": range(1, last),
     }[axes]
     return tuple(1 if axis in chosen else size for axis, size in enumerate(shape))
 
 
 def broadcast_pair(pick: Picker, shape: Shape) -> tuple[Shape, Shape]:
     """Two shapes that broadcast together, to at most `shape`."""
-    who = pick.one_of("broadcast", "neither", "y", "x", "both")
+    who = pick.one_of("broadcast", "neither", "y", "x", "both", rare=("column by row",))
+    if who == "column by row" and shape:  # as many elements each, in other shapes
+        return (*shape[:-2], shape[-1], 1), (*shape[:-2], 1, shape[-1])
     x = stretched(pick, "x", shape) if who in ("x", "both") else shape
     y = stretched(pick, "y", shape) if who in ("y", "both") else shape
     if who != "neither" and shape:
@@ -98,7 +110,10 @@ _CURVED: dict[str, Any] = {
 }
 _EXTREME: dict[str, Any] = {
     "dtypes": NUMBERS,
-    "edges": ("NaN in either gives NaN.", "At a tie, each gradient is anything from 0 to dy."),
+    "edges": (
+        "NaN in either gives NaN.",
+        "At a tie, x and y share dy in any way that adds up to it.",
+    ),
 }
 _NO_ZERO = "Integers are never divided by zero, nor is the lowest one divided."
 

@@ -97,7 +97,7 @@ _SUMS: dict[str, Any] = {"dtypes": _SUMMABLE, "sums": True, "edges": (OVERFLOW, 
 _PRODUCTS: dict[str, Any] = {"dtypes": _SUMMABLE, "edges": (OVERFLOW, WRAPS)}
 _EXTREMES: dict[str, Any] = {
     "dtypes": NUMBERS,
-    "edges": ("Any NaN gives NaN.", "At a tie, each tied element's gradient is from 0 to dy."),
+    "edges": ("Any NaN gives NaN.", "Tied elements share dy in any way that adds up to it."),
 }
 _SPREADS: dict[str, Any] = {"edges": ("correction < n. Infinities are not judged.",)}
 _INDICES: dict[str, Any] = {
@@ -186,7 +186,10 @@ _scanning(
     dtypes=NUMBERS,
     gradient=True,
     known_as="topk topk TopK",
-    edges=("The index of a tied value is not judged. dy is the gradient of the values.", _TIES),
+    edges=(
+        "Tied values may come with any of their indices, each once. dy is the gradient of the values.",
+        _TIES,
+    ),
 )
 def topk(pick: Picker) -> Call:
     """A tuple: the k largest values along axis in descending order, NaN first, and their indices
