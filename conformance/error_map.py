@@ -11,7 +11,7 @@ MOST_ROWS, MOST_COLUMNS = 16, 64
 def error_map(wrong: Array | None) -> ErrorMap | None:
     if wrong is None or wrong.size < 2:
         return None
-    grid = wrong.reshape(-1, wrong.shape[-1])
+    grid = wrong.reshape(-1, wrong.squeeze().shape[-1])
     rows = _pooled(_pooled(grid.T, MOST_COLUMNS).T, MOST_ROWS)
     axes = [np.moveaxis(wrong, axis, 0).reshape(size, -1) for axis, size in enumerate(wrong.shape)]
     profiles = [_digits(_pooled(axis.mean(axis=1), MOST_COLUMNS)) for axis in axes]

@@ -7,7 +7,7 @@ from functools import cached_property
 from opconform.reports.results import JUDGED, Cell, Declared, Results
 from opconform.spec.layouts import LAYOUTS
 
-_HARDWARE = re.compile(r"processor|system|gpu|device|cpu|isa\b|capability", re.IGNORECASE)
+_HARDWARE = re.compile(r"processor|system|gpu|device|cpu|isa\b|capability|instruction", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

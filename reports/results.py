@@ -37,7 +37,7 @@ class ErrorMap:
     """Where a result is wrong. Each digit is a block of elements: 0 if none is wrong, 9 if all."""
 
     shape: list[Count]
-    rows: list[str]  # the last axis across, and all the others down
+    rows: list[str]  # the last axis longer than 1 across, and all the others down
     axes: list[str]  # the same along each axis alone
 
 

@@ -23,7 +23,8 @@ def describe_conditions(when: Mapping[str, Any]) -> str:
     """The conditions of a known failure, in words."""
 
     def listed(values: Any) -> str:
-        return " or ".join(map(str, values if isinstance(values, list) else [values]))
+        *others, last = map(str, values if isinstance(values, list) and values else [values])
+        return f"{', '.join(others)} or {last}" if others else last
 
     clauses = [
         f"{name} {_TESTS.get(test, test)} {listed(operand)}"
@@ -32,7 +33,7 @@ def describe_conditions(when: Mapping[str, Any]) -> str:
             condition if isinstance(condition, dict) else {"=": condition}
         ).items()
     ]
-    return ", ".join(clauses) or "any case"
+    return "; ".join(clauses) or "any case"
 
 
 def counted(count: int, noun: str) -> str:

@@ -120,17 +120,18 @@ function errorMap({ shape, rows, axes }) {
     blocks(lines, left, top, side(lines[0] ?? ""), height),
     label(left + side(lines[0] ?? "") * (lines[0] ?? "").length + 5, top + 10, count(last), "start"),
   ];
-  const height = Math.min(Math.max(side(rows[0] ?? ""), 7), 14);
+  const height = Math.min(Math.max(side(rows[0] ?? ""), 7), rows.length > 8 ? 9 : 14);
   const long = axes.map((digits, axis) => [digits, axis]).filter(([digits]) => digits.length > 1);
+  const across = Math.max(shape.findLastIndex((size) => size > 1), 0);
   const profiles = long.length > 1 ? long : [];
   const top = Math.max(rows.length * height, 14) + (profiles.length && 10);
   const drawing = picture(
     top + profiles.length * 16,
     "Where the wrong elements lie",
-    strip("result", rows, 0, height, shape.at(-1)),
+    strip("result", rows, 0, height, shape[across]),
     profiles.map(([digits, axis], row) => strip(`axis ${axis}`, [digits], top + row * 16, 13, shape[axis])),
   );
-  const note = `Shape (${shape.join(", ")}), with the last axis across. Filled blocks hold wrong elements.`;
+  const note = `Shape (${shape.join(", ")}), with axis ${across} across. Filled blocks hold wrong elements.`;
   return html("figure", { class: "map" }, drawing, html("figcaption", {}, note));
 }
 
