@@ -48,7 +48,7 @@ def add(a: Real, b: Real) -> Bounded:
     radius = relative * exposed + (a.reach + b.reach) * (1 + relative)
     if rules.precision.flush_subnormals:
         radius = radius + rules.underflow
-    if mass.max(initial=0) > rules.compute.highest:
+    if mass.size and np.maximum.reduce(mass, None) > rules.compute.highest:
         radius = np.where(mass > rules.compute.highest, np.inf, radius)
     variance = None
     if rules.statistics:

@@ -57,6 +57,12 @@ def reference_of(operator: Operator) -> Callable[..., Any]:
     return getattr(module, name, None) or getattr(module, f"{name}_")  # type: ignore[no-any-return]
 
 
+@cache
+def _shared(rules: Arithmetic) -> Arithmetic:
+    """The first of equal rules, whose derived figures are computed already."""
+    return rules
+
+
 def evaluate(
     operator: Operator,
     tensors: Sequence[Array | None],
@@ -67,6 +73,7 @@ def evaluate(
     """`doubted` marks elements of float inputs: all that depends on them comes out unjudged."""
     if attributes.get("dtype") is not None:
         attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
+    rules = _shared(rules)
     token = ARITHMETIC.set(rules)
     try:
         with np.errstate(all="ignore"):

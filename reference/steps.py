@@ -1,10 +1,12 @@
 """What one rounding does to a bounded value."""
 
+import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from opconform.reference.arithmetic import ARITHMETIC
+from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
 from opconform.reference.bounded import Bounded, Real, finite_magnitude
 from opconform.spec.dtypes import FLOAT64, Array, DType
 from opconform.spec.rounding import nearest
@@ -29,9 +31,19 @@ def lift(x: Real) -> Bounded:
     """`x` as a bounded value. A kernel holds a constant rounded to the type it computes in."""
     if isinstance(x, Bounded):
         return x
-    rules, constant = ARITHMETIC.get(), exact(x)
-    if getattr(x, "dtype", None) == np.bool_ or (isinstance(x, int) and abs(x) <= 8):
-        return constant
+    rules = ARITHMETIC.get()
+    if type(x) in (int, float):
+        return _constant(x, math.copysign(1, x), rules)
+    return exact(x) if getattr(x, "dtype", None) == np.bool_ else _as_held(exact(x), rules)
+
+
+@lru_cache(1024)
+def _constant(number: float, sign: float, rules: Arithmetic) -> Bounded:
+    """`sign` tells the cache that -0.0 is not 0.0."""
+    return _as_held(exact(number), rules)
+
+
+def _as_held(constant: Bounded, rules: Arithmetic) -> Bounded:
     error = rounding_error(constant.value, rules.compute)
     if rules.narrow:
         error = np.maximum(error, rounding_error(constant.value, rules.storage))
@@ -108,7 +120,7 @@ def correctly_rounded(value: Array) -> Bounded:
     if rules.wide == rules.compute.numpy:
         # The reference has rounded too, and cannot see by how much.
         error = error + finite_magnitude(value) * rules.own_roundoff
-    return Bounded(value, error if error.any() else None, computed=True)
+    return Bounded(value, error if np.count_nonzero(error) else None, computed=True)
 
 
 def ends(x: Bounded) -> tuple[Array, Array]:

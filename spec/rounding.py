@@ -1,5 +1,7 @@
 """Rounding to nearest, ties to even, in one step from float64 or wider."""
 
+import math
+
 import numpy as np
 
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType
@@ -15,7 +17,7 @@ def ulp(values: Array, dtype: DType) -> Array:
     bits = np.asarray(values, np.float64).view(np.uint64)
     binade = np.asarray(bits & _EXPONENT_FIELD).view(np.float64)
     np.maximum(binade, dtype.smallest_normal, out=binade)
-    np.minimum(binade, 2.0 ** (np.frexp(dtype.highest)[1] - 1), out=binade)
+    np.minimum(binade, 2.0 ** (math.frexp(dtype.highest)[1] - 1), out=binade)
     binade *= 2 * dtype.unit_roundoff
     return binade
 

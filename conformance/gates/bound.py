@@ -12,7 +12,7 @@ from opconform.spec.dtypes import E4M3, Array, DType
 from opconform.spec.operator import Accuracy
 from opconform.spec.rounding import nearest, ulp, widen
 
-BLOCK = 2**14  # elements whose temporaries fit the cache
+BLOCK = 2**13  # elements whose temporaries fit the cache
 
 
 @dataclass
@@ -78,13 +78,32 @@ def _judge_floats(
     measure: Measure,
 ) -> Array:
     """Adds to `measure`, and returns the indices of the elements that are wrong."""
-    got, magnitude = widen(stored), np.abs(truth.astype(np.float64, copy=False))
-    reach: Any = 0.0 if radius is None else radius
+    got = widen(stored)
+    # Moved or selected data is simply equal, and needs no more than counting.
+    if radius is None and not rules.precision.finite_only and (got == truth).all():
+        measure.judged += got.size
+        measure.telling = measure.telling or bool(got.any())
+        suspects = np.empty(0, np.intp)
+    else:
+        suspects = _out_of_bounds(
+            got, truth, 0.0 if radius is None else radius, dtype, rules, measure
+        )
+    if rules.accuracy is Accuracy.EXACT:
+        flipped = np.signbit(got) != np.signbit(truth)
+        if flipped.any():
+            flipped &= (got == 0) & (truth == 0) & (radius is None or radius == 0)
+            suspects = np.union1d(suspects, np.flatnonzero(flipped))
+    return suspects
+
+
+def _out_of_bounds(
+    got: Array, truth: Array, reach: Any, dtype: DType, rules: Arithmetic, measure: Measure
+) -> Array:
+    magnitude = np.abs(truth.astype(np.float64, copy=False))
     if rules.precision.finite_only:
         reach = np.where(np.isfinite(nearest(magnitude + reach, dtype)), reach, np.inf)
-    error, half_ulp = np.abs((got - truth).astype(np.float64, copy=False)), ulp(magnitude, dtype)
-    ulps = error / half_ulp
-    half_ulp *= 0.5
+    error, spacing = np.abs((got - truth).astype(np.float64, copy=False)), ulp(magnitude, dtype)
+    half_ulp = 0.5 * spacing
 
     judged = reach < np.inf
     count = got.size if judged is True else int(np.count_nonzero(judged))
@@ -92,27 +111,21 @@ def _judge_floats(
     measure.unjudged += got.size - count
     if not measure.telling:
         refuses_zero = ~(magnitude <= 2 * reach + dtype.smallest_subnormal / 2)
-        measure.telling = bool((refuses_zero & judged).any())
+        measure.telling = bool(np.count_nonzero(refuses_zero & judged))
     scores = error / (half_ulp + reach)
     # Where cancellation has taken half the digits, an error in ULP says nothing of the kernel.
-    conditioned = reach <= magnitude * rules.step_roundoff**0.5
+    ulps = error / spacing * (reach <= magnitude * rules.step_roundoff**0.5)
 
     # Most elements are plainly right: the nearest value, or themselves within the radius.
-    suspects = np.flatnonzero(~(error < np.maximum(half_ulp, reach)) & judged)
+    (suspects,) = ((error < np.maximum(half_ulp, reach)) < judged).nonzero()
     if suspects.size:
         near = reach[suspects] if np.ndim(reach) else reach
         right = _within_bounds(got[suspects], truth[suspects], near, dtype, rules)
         excused = suspects[right & ~(scores[suspects] <= 1)]  # overflowed, flushed or NaN
         ulps[excused] = scores[excused] = 0
         suspects = suspects[~right]
-    measure.worst_ulp = max(measure.worst_ulp, float(np.fmax.reduce(ulps * conditioned, initial=0)))
-    measure.worst_score = max(measure.worst_score, float(np.fmax.reduce(scores, initial=0)))
-
-    if rules.accuracy is Accuracy.EXACT:
-        flipped = np.signbit(got) != np.signbit(truth)
-        if flipped.any():
-            flipped &= (got == 0) & (truth == 0) & (reach == 0)
-            suspects = np.union1d(suspects, np.flatnonzero(flipped))
+    measure.worst_ulp = float(np.fmax.reduce(ulps, initial=measure.worst_ulp))
+    measure.worst_score = float(np.fmax.reduce(scores, initial=measure.worst_score))
     return suspects
 
 
