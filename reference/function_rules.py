@@ -22,6 +22,7 @@ from opconform.reference.steps import (
     widened,
 )
 from opconform.spec.dtypes import Array
+from opconform.spec.operator import Accuracy
 from opconform.spec.rounding import nearest
 from opconform.spec.tolerances import Primitive
 
@@ -60,6 +61,9 @@ def _widest(ufunc: np.ufunc, values: Array) -> Array:
 
 def _apply(ufunc: np.ufunc, argument: Real) -> Bounded:
     name, rules, x = ufunc.__name__, ARITHMETIC.get(), operand(argument)
+    if name == "exp" and rules.accuracy is Accuracy.MODERATE_RANGE:
+        # Inside a longer formula, kernels take exp2 of the argument times log2(e), rounded.
+        x = widened(x, 2 * rules.roundoff * x.magnitude)
     function, value = _FUNCTIONS[name], _widest(ufunc, x.value)
     carried = noise = None
     if x.radius is not None:

@@ -197,6 +197,8 @@ for _name, _sign, _known_as in (
 def where(pick: Picker) -> Call:
     """x where the bool condition holds, else y. All three broadcast."""
     x, y = broadcast_pair(pick, shape := pick.shape())
+    if pick.description["broadcast"] == "column by row":
+        shape = broadcast_shape(x, y)
     condition = pick.tensor("condition", stretched(pick, "condition", shape), dtype=BOOL)
     result = broadcast_shape(condition.shape, broadcast_shape(x, y))
     return Call(condition, pick.tensor("x", x), pick.tensor("y", y)).returning(result)
