@@ -1,43 +1,106 @@
-"""How many cases a cell gets."""
+"""Which cases a cell gets."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
-from opconform.conformance.cases.boundaries import FixedCases
+from opconform.conformance.cases import boundaries, thresholds
+from opconform.conformance.cases.pairs import paired_plans
 from opconform.conformance.cases.search import searched_plans
 from opconform.conformance.cases.space import Plan, Space
+from opconform.conformance.cases.survey import SAMPLES, Deferred, Survey
+from opconform.conformance.cases.typical import MAIN_SCENES, TypicalCases
+from opconform.spec.dtypes import FLOATS
 
 
 @dataclass(frozen=True)
 class Effort:
-    searched: int  # Hypothesis examples for each named choice of the operator
+    searched: float  # Hypothesis examples for each named choice of the operator
     scale: int = 1  # a factor on the size of those
     rounds: int = 1  # how often the fixed cases are run, with new values
 
 
-_EFFORTS = {"quick": Effort(1), "standard": Effort(6), "thorough": Effort(120, scale=4, rounds=3)}
-QUICK_SMALL_CASES, QUICK_LONG_CASES = 16, 1
+_EFFORTS = {"quick": Effort(0.5), "standard": Effort(3), "thorough": Effort(120, scale=4, rounds=3)}
+QUICK_SMALL_CASES, QUICK_SAMPLES = 12, 12
 
 
-def _spread(plans: list[Plan], count: int, turn: int) -> list[Plan]:
-    """About `count` of the plans. Each turn takes others, so that dtypes and seeds add up."""
-    step = max(len(plans) // count, 1)
-    return plans[turn % step :: step]
+def _made(*families: Iterable[Deferred]) -> list[Plan]:
+    return [plan for deferred in chain(*families) if (plan := deferred())]
+
+
+def _some(count: int, turn: int, *families: Iterable[Deferred]) -> list[Plan]:
+    """Up to `count`, evenly spread. Each turn takes others, so that dtypes and seeds add up."""
+    deferred = [*chain(*families)]
+    step = max(-(-len(deferred) // count), 1)
+    return _made(deferred[turn % step :: step])
+
+
+def _quick(survey: Survey, turn: int) -> list[Plan]:
+    plans = TypicalCases(survey, scenes=2).small()
+    plans += _some(
+        QUICK_SMALL_CASES,
+        turn,
+        boundaries.each_option(survey, plans),
+        boundaries.each_kind_of_values(survey),
+        boundaries.each_boundary(survey),
+        boundaries.equal_axes(survey),
+    )
+    plans += _made(boundaries.each_layout(survey, briefly=True))
+    return plans + _some(1, turn, thresholds.long_axes(survey))
+
+
+def _lean(survey: Survey, turn: int) -> list[Plan]:
+    """For a dtype that shares its indexing with the usual floats, and differs in its values."""
+    plans = TypicalCases(survey, scenes=MAIN_SCENES).small()
+    plans += _made(
+        boundaries.each_option(survey, plans),
+        boundaries.each_kind_of_values(survey),
+        boundaries.each_layout(survey),
+        boundaries.every_value(survey),
+    )
+    plans += _some(32, turn, boundaries.each_boundary(survey), boundaries.equal_axes(survey))
+    plans += _some(6, turn, thresholds.long_axes(survey), thresholds.samples(survey))
+    return plans + _made(thresholds.bulky(survey, briefly=True))
+
+
+def _full(survey: Survey) -> list[Plan]:
+    typical = TypicalCases(survey)
+    plans = typical.small()
+    plans += _made(
+        boundaries.each_option(survey, plans),
+        boundaries.each_kind_of_values(survey),
+        boundaries.each_boundary(survey),
+        boundaries.equal_axes(survey),
+        boundaries.each_layout(survey),
+        boundaries.every_value(survey),
+    )
+    plans += typical.varied()
+    plans += [*paired_plans(survey, plans)]
+    return plans + _made(
+        thresholds.long_axes(survey),
+        thresholds.samples(survey),
+        thresholds.longest_axes(survey),
+        thresholds.bulky(survey),
+    )
+
+
+def fixed_plans(space: Space, effort: str, seed: int) -> list[Plan]:
+    survey = Survey(space, QUICK_SAMPLES if effort == "quick" else SAMPLES)
+    dtypes = space.operator.dtypes
+    turn = seed + dtypes.index(space.dtype)
+    if effort == "quick":
+        fixed = _quick(survey, turn)
+    elif effort == "standard" and space.dtype not in FLOATS and {*FLOATS} & {*dtypes}:
+        fixed = _lean(survey, turn)
+    else:
+        fixed = _full(survey)
+    return [*filter(None, [space.described({})]), *fixed]
 
 
 def planned(space: Space, effort: str, seed: int) -> list[Plan]:
     """A cell's cases in the order in which they run: the fixed ones, then the search."""
-    settings, fixed = _EFFORTS[effort], FixedCases(space)
-    turn = seed + space.operator.dtypes.index(space.dtype)
-    if effort == "quick":
-        small = fixed.small()
-        plans = small[:1] + _spread(small[1:], QUICK_SMALL_CASES, turn)
-        plans += fixed.strided(briefly=True)
-        plans += _spread(fixed.long(), QUICK_LONG_CASES, turn)[:QUICK_LONG_CASES]
-    else:
-        plans = fixed.small() + fixed.strided() + fixed.exhaustive()
-        plans += fixed.paired(plans) + fixed.long() + fixed.large()
-    count = settings.searched * max(len(space.operator.choices), 4)
-    plans = plans * settings.rounds + searched_plans(
-        space, count=count, scale=settings.scale, seed=seed
-    )
+    settings = _EFFORTS[effort]
+    count = int(settings.searched * max(len(space.operator.choices), 4))
+    plans = fixed_plans(space, effort, seed) * settings.rounds
+    plans += searched_plans(space, count=count, scale=settings.scale, seed=seed)
     return [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(plans)]

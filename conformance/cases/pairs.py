@@ -136,14 +136,16 @@ class _Pairing:
 
 def paired_plans(survey: Survey, earlier: list[Plan]) -> Iterator[Plan]:
     """First with dense tensors, since fast paths need them; then with each layout."""
-    layouts = [option for option in survey.options if option.role == "layout"]
-    own: list[Choice] = [option for option in survey.options if option.role == "operator"]
-    added = [option for option in survey.options if option.role in ("values", "sequence")]
-    major: list[Choice] = [size for size in survey.sizes if not size.minor]
-    dense: list[tuple[Choice, Choice]] = [*combinations([*own, *major], 2)]
-    dense += [(option, size) for option in own for size in survey.sizes if size.minor]
-    dense += [(option, other) for option in added for other in (*own, *major)]
-    yield from _Pairing(survey, dense, {o.name: o.simplest for o in layouts}).plans(earlier)
-    strided = [(layout, other) for layout in layouts for other in (*own, *major)]
+    attributes = survey.space.operator.attributes
+    own: list[Choice] = [*survey.own]
+    # An option with many values that is no attribute only varies a shape, and selects no path.
+    paths: list[Choice] = [o for o in survey.own if o.name in attributes or len(o.common) <= 4]
+    paths += survey.major
+    dense: list[tuple[Choice, Choice]] = [*combinations([*own, *survey.major], 2)]
+    dense += [(o, size) for o in paths for size in survey.sizes if size.minor and o in own]
+    dense += [(o, other) for o in survey.options if o.role == "values" for other in paths]
+    dense += [(o, other) for o in survey.options if o.role == "sequence" for other in paths[:2]]
+    yield from _Pairing(survey, dense, {o.name: o.simplest for o in survey.layouts}).plans(earlier)
+    strided: list[tuple[Choice, Choice]] = [*product(survey.layouts, paths)]
     if len(survey.space.layouts) > 1:
-        yield from _Pairing(survey, [*strided], {}).plans(earlier)
+        yield from _Pairing(survey, strided, {}).plans(earlier)

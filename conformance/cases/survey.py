@@ -1,8 +1,11 @@
 """Learns which choices a space offers, and finds plans that have given values for them."""
 
 import random
-from collections.abc import Container
-from typing import Any
+from collections.abc import Callable, Container
+from functools import partial
+from itertools import cycle, islice, product
+from math import prod
+from typing import Any, TypeAlias
 
 from opconform.conformance.cases.drawing import OVERRUN, draw
 from opconform.conformance.cases.space import Plan, Space
@@ -10,6 +13,9 @@ from opconform.spec.choices import Choice, Description, Infeasible, Option, Size
 from opconform.spec.operator import merge_choices
 
 SAMPLES = 48
+
+# A plan that is not made until it is wanted, since a quick run keeps few of them.
+Deferred: TypeAlias = Callable[[], Plan | None]
 
 
 def offers(plan: Plan, name: str, value: Any) -> bool:
@@ -24,7 +30,7 @@ def offers(plan: Plan, name: str, value: Any) -> bool:
 
 
 class Survey:
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, samples: int = SAMPLES) -> None:
         self.space = space
         # Seeded by name alone: the fixed cases are the same on every machine and in every run.
         self.rng = random.Random(f"{space.operator.name} {space.dtype}")
@@ -32,13 +38,47 @@ class Survey:
         for _ in range(20 * SAMPLES):
             if plan := draw(space, self.rng.random, {}, budget=2**23, small=True):
                 self.samples.append(plan)
-            if len(self.samples) == SAMPLES:
+            if len(self.samples) == samples:
                 break
         self.choices: dict[str, Choice] = {}
         for plan in self.samples:
             merge_choices(self.choices, plan.choices)
         self.sizes = [choice for choice in self.choices.values() if isinstance(choice, Size)]
         self.options = [choice for choice in self.choices.values() if isinstance(choice, Option)]
+        self.major = [size for size in self.sizes if not size.minor]
+        self.own = [option for option in self.options if option.role == "operator"]
+        self.layouts = [option for option in self.options if option.role == "layout"]
+        # Dense and ordinary, so that the size is the only unusual thing in a costly case.
+        self.plain: Description = {o.name: o.simplest for o in self.options if o.role != "operator"}
+        values = self.choices.get("values")
+        self.kinds = values.common + values.rare if isinstance(values, Option) else ()
+
+    def variants(self, most: int) -> list[Description]:
+        """Settings of the options: all combinations of the attributes, or as many as fit.
+
+        An operator with few options has few paths, and gets fewer.
+        """
+        varied = [option for option in self.own if len(option.common) > 1]
+        count = min(most, 2 * len(varied) if len(varied) > 1 else 1)
+        attributes = [option for option in varied if option.name in self.space.operator.attributes]
+        rows: list[Description] = [{} for _ in range(count)]
+        if prod(len(option.common) for option in attributes) <= 2 * count:
+            combinations = list(product(*(option.common for option in attributes)))
+            self.rng.shuffle(combinations)
+            names = [option.name for option in attributes]
+            rows = [
+                dict(zip(names, each, strict=True)) for each in islice(cycle(combinations), count)
+            ]
+        for option in self.own:
+            shuffled = cycle(self.rng.sample(option.common, len(option.common)))
+            for row in rows:
+                row.setdefault(option.name, next(shuffled))
+        return rows
+
+    def later(
+        self, pins: Description, wishes: Description | None = None, *, budget: int
+    ) -> Deferred:
+        return partial(self.plan_with, pins, wishes, budget=budget)
 
     def plan_with(
         self,

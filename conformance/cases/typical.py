@@ -4,32 +4,39 @@ Fast paths need many plain choices at once, which pairs do not ensure. And an ax
 hides the faults of its neighbours: a layout becomes contiguous, a shuffle the identity.
 """
 
+import heapq
 from collections.abc import Iterator
-from itertools import combinations, cycle, islice
+from itertools import combinations, count, cycle, islice
 
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Survey
 from opconform.spec.choices import Choice, Description, Infeasible, Option
 
-MOST_SCENES, MAIN_SCENES = 48, 6
-COSTLIEST = 2**17
-UNEQUAL = (3, 2, 5, 4)
+MOST_SCENES, VECTOR_SCENES, MAIN_SCENES = 44, 32, 6
+COSTLIEST = 2**16 + 2**10
+UNEQUAL = (2, 3, 4, 5, 7, 6)
 
 
 class TypicalCases:
     """A *scene* is a setting of the operator's own options."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, scenes: int = MOST_SCENES) -> None:
         self._space = survey.space
         self._sizes = [size for size in survey.sizes if not size.name.startswith("kernel")]
-        self._layouts = [option.name for option in survey.options if option.role == "layout"]
-        self._scenes = list(islice(self._plainest_first(), MOST_SCENES))
-        self._main = self._scenes[:MAIN_SCENES]
+        self._layouts = [option.name for option in survey.layouts]
+        formats = survey.choices.get("data_format")
+        self._scenes = [
+            {**scene, "data_format": each}
+            for scene in islice(self._plainest_first(), scenes)
+            for each in (formats.common if isinstance(formats, Option) else (None,))
+        ]
+        self._main = [scene for scene in self._scenes if "rank" not in scene][:MAIN_SCENES]
 
-    def plans(self) -> list[Plan]:
-        plans = (*self._each_scene(), *self._two_tiled(), *self._one_long())
-        distinct = {repr(p.description): p for p in plans if p and p.call.cost <= COSTLIEST}
-        return list(distinct.values())
+    def small(self) -> list[Plan]:
+        return _distinct(self._each_scene())
+
+    def varied(self) -> list[Plan]:
+        return _distinct(self._each_main_scene(), self._two_tiled(), self._one_long())
 
     def _plan(self, wanted: Description, *, major: int = 0, minor: int = 0) -> Plan | None:
         """`wanted`, and plain choices otherwise. Sizes count multiples, above their least."""
@@ -40,62 +47,85 @@ class TypicalCases:
                 return wanted.get(choice.name, _plain(choice))
             if choice.name.startswith("kernel"):
                 return 3
-            count = wanted.get(choice.name) or (minor if choice.minor else major) or next(unequal)
-            if choice.least <= choice.multiple_of:
-                return count * choice.multiple_of
-            return count * choice.multiple_of + choice.least - 1
+            units = wanted.get(choice.name) or (minor if choice.minor else major) or next(unequal)
+            margin = choice.least - 1 if choice.least > choice.multiple_of else 0
+            return units * choice.multiple_of + margin
 
         try:
-            return self._space.plan(decide)
+            plan = self._space.plan(decide)
         except Infeasible:
             return None
+        return plan if plan.call.cost <= COSTLIEST else None
 
     def _plainest_first(self) -> Iterator[Description]:
-        """The plain scene, then those one change away, then two; each in both data formats."""
-        waiting: list[Description] = [{}]
-        for scene in waiting:
+        """The plain scene, then those one change away, then two."""
+        order = count()
+        waiting: list[tuple[float, int, Description]] = [(0, next(order), {})]
+        always: dict[str, Choice] = {}
+        while waiting:
+            distance, _, scene = heapq.heappop(waiting)
             if (plan := self._plan(scene)) is None:
                 continue
-            formats = plan.choices.get("data_format")
-            for each in formats.common if isinstance(formats, Option) else (None,):
-                yield {**scene, "data_format": each}
-            # Only later choices change, so that no scene comes twice. The rank comes last.
-            names = [*plan.choices][[*plan.choices].index([*scene][-1]) + 1 if scene else 0 :]
-            for choice in map(plan.choices.get, sorted(names, key="rank".__eq__)):
-                if isinstance(choice, Option) and choice.role == "operator" and choice != formats:
-                    others = (value for value in choice.common if value != _plain(choice))
-                    waiting += [{**scene, choice.name: value} for value in others]
+            always, names = always or plan.choices, [*plan.choices]
+            yield scene
+            # Only later choices change, so that no scene comes twice.
+            for name in names[names.index([*scene][-1]) + 1 if scene else 0 :]:
+                choice = plan.choices[name]
+                if (
+                    name != "data_format"
+                    and isinstance(choice, Option)
+                    and choice.role == "operator"
+                ):
+                    # A choice that only this scene offers is part of the change that made it.
+                    step = 1.1 if name == "rank" else 1 if name in always else 0.4
+                    for value in (each for each in choice.common if each != _plain(choice)):
+                        entry = (distance + step, next(order), {**scene, name: value})
+                        heapq.heappush(waiting, entry)
 
     def _each_scene(self) -> Iterator[Plan | None]:
         """On small unequal axes; then on whole vectors, without groups or as a matrix."""
-        for scene in self._scenes:
-            yield self._plan(scene)
+        yield from map(self._plan, self._scenes)
+        for scene in self._scenes[:VECTOR_SCENES]:
             matrix = {"rank": 2, "rows": 19} if scene["data_format"] is None else {}
-            yield self._plan({"groups": 1, **matrix, **scene}, major=16, minor=3)
-        # As in a channels-last model: the activations are, and the weights may be.
-        interleaved = [self._layouts[:1], self._layouts]
+            yield self._plan({"groups": 1, "height": 4, **matrix, **scene}, major=16, minor=2)
+
+    def _each_main_scene(self) -> Iterator[Plan | None]:
         for scene in self._main:
-            for names in interleaved if "channels_last" in self._space.layouts else ():
-                yield self._plan({**scene, **dict.fromkeys(names, "channels_last")})
+            if scene["data_format"] == "NCHW" and "channels_last" in self._space.layouts:
+                # As in a channels-last model: the activations are, and the weights may be.
+                for names in (self._layouts[:1], self._layouts):
+                    yield self._plan({**scene, **dict.fromkeys(names, "channels_last")})
             yield self._plan(scene, major=4, minor=4)
             yield self._plan({**scene, "values": "specials"}, major=19, minor=2)
+            yield self._plan({**scene, "width": 2}, major=64, minor=2)
+            yield self._plan({**scene, "groups": 1, "batch": 1}, major=32, minor=2)
+            if any(size.name == "groups" for size in self._sizes):
+                yield self._plan({**scene, "groups": 16}, major=2, minor=2)
 
     def _two_tiled(self) -> Iterator[Plan | None]:
-        """Each pair of axes past a tile of 32."""
-        for (first, second), scene in zip(combinations(self._sizes, 2), cycle(self._main)):
-            yield self._plan({**scene, first.name: 35, second.name: 37}, major=2, minor=2)
+        """Each pair of axes past a tile of 64, or else of 32."""
+        pairs = (pair for pair in combinations(self._sizes, 2) if not all(x.minor for x in pair))
+        for (first, second), scene in zip(pairs, cycle(self._main)):
+            sizes = ({"groups": 1, first.name: n, second.name: n + 2} for n in (67, 35))
+            yield self._first_affordable(scene, sizes)
 
     def _one_long(self) -> Iterator[Plan | None]:
         """Each axis as long as is affordable. With many axes, only in the plainest scenes."""
-        count = MAIN_SCENES if len(self._sizes) <= 5 else 2
         for size in self._sizes:
-            for scene in self._main[:count]:
-                for length in (259,) if size.minor else (4103, 1031, 259):
-                    plan = self._plan({**scene, size.name: length}, major=2, minor=2)
-                    if plan and plan.call.cost <= COSTLIEST // 2 + 2**10:
-                        yield plan
-                        break
+            for index, scene in enumerate(
+                self._main[: MAIN_SCENES if len(self._sizes) <= 5 else 2]
+            ):
+                lengths = (259,) if size.minor else (4103, 1031, 259)[index > 1 :]
+                yield self._first_affordable(scene, ({size.name: n} for n in lengths))
+
+    def _first_affordable(self, scene: Description, sizes: Iterator[Description]) -> Plan | None:
+        plans = (self._plan({**scene, **each}, major=2, minor=2) for each in sizes)
+        return next(filter(None, plans), None)
 
 
 def _plain(option: Option) -> object:
     return 4 if option.name == "rank" and 4 in option.common else option.simplest
+
+
+def _distinct(*families: Iterator[Plan | None]) -> list[Plan]:
+    return list({repr(p.description): p for family in families for p in family if p}.values())

@@ -1,0 +1,95 @@
+"""Fixed cases past the sizes at which kernels change path, or narrow sums saturate."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle, islice
+
+from opconform.conformance.cases.drawing import draw
+from opconform.conformance.cases.space import Plan
+from opconform.conformance.cases.survey import Deferred, Survey
+from opconform.spec.choices import Description
+from opconform.spec.operator import Accuracy
+
+PAST_4096, PAST_65536 = 4103, 65543  # past the threshold, with a tail of their own
+# The minor axes that CUDA kernels put on a grid's y and z, which end at 65,535.
+GRID_AXES = ("rows", "batch")
+
+
+def _revealing(survey: Survey) -> list[str]:
+    """The kinds of values that show one wrong term in a long sum."""
+    return [kind for kind in ("signs", "sorted", "balanced", "comb") if kind in survey.kinds]
+
+
+def long_axes(survey: Survey) -> Iterator[Deferred]:
+    """Each axis in turn past 4,096."""
+    revealing = _revealing(survey)
+    for size in survey.sizes:
+        variants = survey.variants(2 if size.minor else 6)
+        count = max(len(variants), (2 if size.minor else 4) if revealing else 1)
+        kinds = [*revealing[:2], "normal", *revealing[2:]]
+        for variant, kind in islice(zip(cycle(variants), cycle(kinds)), count):
+            wishes = {**survey.plain, **variant, "values": kind}
+            yield survey.later({size.name: PAST_4096}, wishes, budget=3 * PAST_4096)
+
+
+def longest_axes(survey: Survey) -> Iterator[Deferred]:
+    """Each major axis in turn past 65,536, and each that a grid may limit."""
+    kinds = cycle(_revealing(survey) or ["normal"])
+    for size in survey.sizes:
+        if not size.minor or size.name in GRID_AXES:
+            for variant in survey.variants(1 if size.minor else max(4 // len(survey.major), 1)):
+                wishes = {**survey.plain, **variant, "values": next(kinds)}
+                yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536 + 2**10)
+
+
+def samples(survey: Survey) -> Iterator[Deferred]:
+    """Many long sums of normal values, for the statistics gate."""
+    if not (survey.space.operator.sums or "comb" in survey.kinds):
+        return
+    for size in survey.major:
+        others = [other.name for other in survey.major if other is not size]
+        for variant, length in zip(cycle(survey.variants(3)), (2100, 520, 264)):
+            sizes = {other.name: 1 for other in survey.sizes}
+            sizes |= dict.fromkeys(others or ["rows"], 9 if len(others) > 1 else 67)
+            yield survey.later(
+                {size.name: length}, {**survey.plain, **variant, **sizes}, budget=2**18
+            )
+
+
+def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
+    """Large in all axes together, as a kernel's threaded or blocked path needs."""
+    accuracy = survey.space.operator.accuracy
+    first, *others = survey.variants(6)
+    # Each step of a reference costs as much as all of a simple one.
+    largest = 2**18 if accuracy is Accuracy.MODERATE_RANGE or _revealing(survey) else 2**20
+    if accuracy is Accuracy.RANDOM:
+        # The tails need millions of samples, and the finest grid of the dtype.
+        first, largest = {option.name: option.simplest for option in survey.own}, 2**22
+    yield partial(_grown, survey, first, 2**17 if briefly else largest)
+    if not briefly:
+        yield from (partial(_grown, survey, variant, 2**16) for variant in others)
+        for layout in ("sliced", "permuted"):
+            if survey.layouts and layout in survey.space.layouts:
+                layouts = {option.name: layout for option in survey.layouts}
+                yield partial(_grown, survey, {**layouts, "rank": 2}, 2**16)
+
+
+def _grown(survey: Survey, variant: Description, target: int) -> Plan | None:
+    wanted = {**survey.plain, **variant, **{size.name: 2 for size in survey.sizes}}
+    wanted["rank"] = wanted.get("rank") or 2
+    names = [size.name for size in survey.major] * 2
+    names += [s.name for s in survey.sizes if s.minor and not s.name.startswith("kernel")]
+    plan = None
+    for name in islice(cycle(names), 300):
+        if plan and name not in plan.description:
+            continue
+        grown = draw(survey.space, survey.rng.random, wanted, budget=2**62)
+        plan = grown or plan
+        if grown is None or grown.call.cost > target:
+            break
+        if name in grown.description:
+            # A last step that only just passes the target keeps the case affordable.
+            factor = min(1.7, target / max(grown.call.cost, 1))
+            wanted = {**wanted, **grown.description}
+            wanted[name] = int(grown.description[name] * factor) + 1
+    return plan

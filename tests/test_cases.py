@@ -1,0 +1,93 @@
+"""The cases reach the paths that real kernels have. No kernel runs here, so many can be listed."""
+
+import re
+from collections import Counter
+from math import prod
+from pathlib import Path
+
+import pytest
+
+from opconform.conformance.cases.effort import fixed_plans, planned
+from opconform.conformance.cases.search import searched_plans
+from opconform.conformance.cases.space import Space
+from opconform.spec.catalogue import operator_named
+from opconform.spec.dtypes import BFLOAT16, FLOAT32, INT32
+
+_TEXT = (Path(__file__).parent / "data" / "triggers.txt").read_text()
+TRIGGERS = {
+    op: [line for line in lines.splitlines() if op not in line.partition("# missed for")[2].split()]
+    for ops, lines in re.findall(r"^\[(.*)\]\n((?:.+\n)+)", _TEXT, re.MULTILINE)
+    for op in ops.split()
+}
+
+
+def names_of(plan):
+    """What a trigger may name: choices, attributes, each tensor's shape, and some short forms."""
+    call = plan.call
+    names = {f"{tensor.name}_layout": None for tensor in call.tensors} | plan.description
+    names |= {**call.attributes, "prod": prod, "result": call.result}
+    names |= {tensor.name: tensor.shape if tensor.present else None for tensor in call.tensors}
+    if x := names.get("x"):
+        names["n"] = prod(x)
+    elif x == ():
+        names["n"] = 1
+    if "data_format" in names:
+        last = names["data_format"] == "NHWC"
+        image = (x[-1], *x[1:-1]) if last else x[1:]
+        names |= dict(zip("CHW", image, strict=False), NHWC=last, NCHW=not last)
+    if "dilation" in names:
+        filters, channels, *kernel = names["weight"]
+        out_h, out_w = (
+            names["dy"][2 - last : 4 - last] if "dy" in names else call.result[2 - last : 4 - last]
+        )
+        names |= {"O": filters, "cg": channels, "k": tuple(kernel), "out_h": out_h, "out_w": out_w}
+    if "dy" in names:
+        names["result"] = names["dy"]
+    return names
+
+
+@pytest.mark.parametrize("op", TRIGGERS)
+def test_the_fixed_cases_reach_every_trigger(op):
+    plans = fixed_plans(Space(operator_named(op), BFLOAT16), "standard", seed=0)
+    cases = [names_of(plan) for plan in plans if all(x.size for x in plan.call.present)]
+    conditions = {text: compile(text, "trigger", "eval") for text in TRIGGERS[op]}
+    missed = [text for text, code in conditions.items() if not any(eval(code, c) for c in cases)]
+    assert not missed, "\n".join(missed)
+
+
+def test_the_search_is_well_spread():
+    space = Space(operator_named("prelu"), FLOAT32)
+    plans = searched_plans(space, count=200, scale=1, seed=0)
+    assert len({repr(plan.description) for plan in plans}) > 180
+    for name in ("mode", "data_format", "rank", "x_layout"):
+        counts = Counter(plan.description[name] for plan in plans)
+        assert set(counts) == set(plans[0].choices[name].common)
+    assert sum(plan.call.cost > 1000 for plan in plans) > 20
+    assert sum(plan.call.cost < 100 for plan in plans) > 20
+
+
+def test_the_seed_decides_the_cases():
+    def cases(seed):
+        plans = planned(Space(operator_named("conv2d"), FLOAT32), "quick", seed)
+        return [(repr(plan.description), plan.seed) for plan in plans]
+
+    assert cases(1) == cases(1)
+    assert set(cases(1)).isdisjoint(cases(2))
+
+
+@pytest.mark.parametrize("effort", ["quick", "standard"])
+def test_cases_stay_inside_what_a_kernel_takes(effort):
+    only = {"depth": (64, 128), "causal": (True,)}
+    space = Space(operator_named("attention"), BFLOAT16, only, ("contiguous",))
+    taken = {
+        (plan.description["depth"], plan.description["causal"], plan.description["k_layout"])
+        for plan in planned(space, effort, seed=0)
+    }
+    assert taken == {(64, True, "contiguous"), (128, True, "contiguous")}
+
+
+def test_an_integer_dtype_still_gets_every_layout_and_a_large_case():
+    space = Space(operator_named("add"), INT32)
+    plans = fixed_plans(space, "standard", seed=0)
+    assert {plan.description["y_layout"] for plan in plans} == set(space.layouts)
+    assert max(plan.call.cost for plan in plans) > 2**16
