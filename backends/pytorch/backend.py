@@ -27,6 +27,7 @@ _REFUSALS = (
     r"not implemented for '\w+'",
     r"value cannot be converted to type .+ without overflow",
     r"Expected more than 1 (value per channel|spatial element) when training",
+    r"per channel quantization is supported only for axis",
 )
 
 
