@@ -19,7 +19,10 @@ MOST_ELEMENTS = 2**24
 
 
 class Shrinker(Generic[Evidence]):
-    """`still_fails` gives evidence of the failure, or None. `may_go_on` can end the work early."""
+    """`still_fails` gives evidence of the failure, or None. `may_go_on` can end the work early.
+
+    `weight` is how many times an attempt handles each element.
+    """
 
     def __init__(
         self,
@@ -28,11 +31,13 @@ class Shrinker(Generic[Evidence]):
         evidence: Evidence,
         still_fails: Callable[[Plan], Evidence | None],
         may_go_on: Callable[[], bool],
+        *,
+        weight: int = 1,
     ) -> None:
         self.plan, self.evidence = plan, evidence
         self._space, self._still_fails, self._may_go_on = space, still_fails, may_go_on
         self._tried = {repr(plan.description)}
-        self._elements = 0
+        self._elements, self._weight = 0, weight
 
     def shrink(self) -> tuple[Plan, Evidence]:
         # Often nothing about the case matters, or nothing but its options.
@@ -97,7 +102,7 @@ class Shrinker(Generic[Evidence]):
         self._tried.add(key)
         # Few elements may miss the values that the fault needs, so they get several draws.
         for draw in range(4 if candidate.call.cost <= 64 else 1):
-            self._elements += candidate.call.cost
+            self._elements += self._weight * candidate.call.cost
             reseeded = replace(candidate, seed=candidate.seed + 7919 * draw)
             if (evidence := self._still_fails(reseeded)) is not None:
                 self.plan, self.evidence = reseeded, evidence

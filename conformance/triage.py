@@ -6,7 +6,7 @@ from itertools import combinations
 from math import copysign, isfinite
 from typing import Any
 
-from opconform.conformance.cases.space import Plan
+from opconform.conformance.cases.space import CHANGED, SINGLE, Plan
 from opconform.conformance.cases.values import EXTREME_KINDS
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
@@ -19,6 +19,7 @@ from opconform.spec.precision import Precision
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
 LOSSES_WHILE_SHRINKING = 6
+SAMPLING_WEIGHT = 12
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,18 @@ def recurrence(
     return recurs
 
 
+def _second_call_alone(
+    examiner: Examiner, plan: Plan, trial: Trial, failure: Failure
+) -> Plan | None:
+    """A call with a changed attribute may fail for that attribute, whatever came before it."""
+    name = plan.description["sequence"].removeprefix(CHANGED)
+    attributes = trial.case.calls[failure.call].attributes
+    if not failure.call or name not in attributes:
+        return None
+    alone = {**plan.description, name: attributes[name], "sequence": SINGLE}
+    return examiner.space.described(alone, plan.seed)
+
+
 def triage(examiner: Examiner, plan: Plan, trial: Trial, failure: Failure) -> Fault:
     """Shrinks the failure without letting it slip into a milder one."""
     excused = excuse(trial, failure)
@@ -156,11 +169,17 @@ def triage(examiner: Examiner, plan: Plan, trial: Trial, failure: Failure) -> Fa
         found = recurs(candidate.description, attempt)
         return None if found is None else (attempt, found)
 
+    if (alone := _second_call_alone(examiner, plan, trial, failure)) and (
+        evidence := still_fails(alone)
+    ):
+        plan, (trial, failure) = alone, evidence
     smallest, (trial, failure) = Shrinker(
         examiner.space,
         plan,
         (trial, failure),
         still_fails,
         lambda: examiner.losses < losses_allowed,
+        # A distribution is sampled under several seeds, and a failure is confirmed twice.
+        weight=SAMPLING_WEIGHT if failure.gate == "distribution" else 1,
     ).shrink()
     return Fault(kind_of(smallest.description, failure, excused), smallest, trial, failure, excused)

@@ -6,10 +6,10 @@ import numpy as np
 
 from opconform.conformance.diagnosis.causes import fitting_cause
 from opconform.conformance.diagnosis.evidence import Cause, Evidence
-from opconform.conformance.diagnosis.experiments import narrow_accumulator, nondeterminism
+from opconform.conformance.diagnosis.experiments import flushes_tiny_values, narrow_accumulator, nondeterminism
 from opconform.conformance.diagnosis.indexing_causes import stale_state, strides_ignored
 from opconform.conformance.diagnosis.location import location, tail_of
-from opconform.conformance.diagnosis.options import option_needs
+from opconform.conformance.diagnosis.options import option_needs, values_need
 from opconform.conformance.diagnosis.probing import Prober
 from opconform.conformance.diagnosis.simplifying import simplified
 from opconform.conformance.diagnosis.sizes import SizeNeed, size_names, size_needs
@@ -58,9 +58,14 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
         return fault, diagnosis  # what seems to be needed would be luck
 
     trial, failure = simplified(prober)
-    sizes = size_needs(prober)
+    values = values_need(prober)
+    # With few elements, whether an unusual value turns up is luck, and any choice seems to matter.
+    by_luck = values is not None and not prober.enlarge()
+    is_sized = values is None and fault.failure.gate != "distribution"
+    sizes = size_needs(prober) if is_sized else []
     prober.renew()
-    options = option_needs(prober)
+    sized = [name for need in sizes for name in (need.name, *need.equals)]
+    options = [] if by_luck else option_needs(prober, sized)
     prober.renew()
     if smallest:
         _explain(prober, sizes, smallest, diagnosis)
@@ -69,7 +74,7 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     if sampled or (diagnosis.cause and diagnosis.cause.name in _BY_CHANCE):
         sizes = [need for need in sizes if need.multiple]
         diagnosis.hint = diagnosis.where = None
-    diagnosis.needs = [*map(str, sizes), *options]
+    diagnosis.needs = [*map(str, sizes), *options, *filter(None, [values])]
     return replace(fault, trial=trial, failure=failure), diagnosis
 
 
@@ -110,14 +115,16 @@ def _explain(
         if evidence.is_ample:
             cause = cause or strides_ignored(evidence, calls[failure.call].tensors)
     prober.renew()
-    diagnosis.cause = cause or fitting_cause(evidence) or narrow_accumulator(prober)
+    cause = cause or fitting_cause(evidence) or narrow_accumulator(prober)
+    if cause is None or cause.name != "subnormals" or flushes_tiny_values(prober):
+        diagnosis.cause = cause
 
 
 def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Trial, Failure]:
     """A failing case that is larger than the smallest along every axis that allows it."""
     found: tuple[Trial, Failure] = prober.fault.trial, prober.fault.failure
     needs = {need.name: need for need in sizes}
-    fixed = {name for need in sizes for name in need.factors}
+    fixed = {name for need in sizes for name in (*need.factors, *need.equals)}
     names = [name for name in size_names(prober) if name not in fixed]
     changes: Description = {}
     for turn, name in enumerate(names * 2):
@@ -133,7 +140,8 @@ def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Trial, Failure]:
             step = max(need.ragged, need.multiple, need.first - 1, 4)
             wanted = [size + step + max(need.ragged - 4, 2), size + step, 2 * size]
         for larger in (choice.fit(n) for n in wanted):
-            if larger > size and (failing := prober.failure({**changes, name: larger})):
-                changes[name], found = larger, failing
+            grown = changes | dict.fromkeys((name, *(need.equals if need else ())), larger)
+            if larger > size and (failing := prober.failure(grown)):
+                changes, found = grown, failing
                 break
     return found

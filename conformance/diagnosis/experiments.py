@@ -42,6 +42,11 @@ def nondeterminism(prober: Prober, trial: Trial, evidence: Evidence) -> Cause | 
     return None
 
 
+def flushes_tiny_values(prober: Prober) -> bool:
+    """A zero in place of a subnormal may also come from an overflow. That needs huge values."""
+    return prober.fails_at("values", "tiny", patience=2) is not False
+
+
 @dataclass(frozen=True)
 class _NarrowSums(Arithmetic):
     """Every step, those of a sum included, is rounded to the storage dtype."""

@@ -57,7 +57,7 @@ def _along(indices: Array, size: int, axis: str) -> Iterator[tuple[float, str]]:
     to_the_end = first > 0 and 2 * indices.size >= rest and size - last <= max(rest // 4, 1)
     if to_the_end and (width := first & -first) >= TILES[-1] and rest < width:
         yield rest / size, f"only the last {rest} of {size:,} along {axis} are wrong: a tail?"
-    elif to_the_end and rest > 1:
+    elif to_the_end and rest > 1 and first >= TILES[-1]:
         yield rest / size, f"only from index {first:,} on along {axis}."
     if first == last:
         yield 1 / size, f"only index {first:,} of {axis}."

@@ -1,6 +1,7 @@
 """Finds which attributes, layouts, values and earlier calls a failure needs."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 
 from opconform.conformance.cases.space import CHANGED, MANY_SEEDS
@@ -42,38 +43,56 @@ def spelled(value: Any) -> str:
     return json.dumps(value) if isinstance(value, str) else str(value)
 
 
-def option_needs(prober: Prober) -> list[str]:
+def values_need(prober: Prober) -> str | None:
+    """Whole numbers and combs only make a fault easier to see, so they are not named."""
+    kind = prober.plan.description.get("values")
+    if kind not in _VALUES or prober.fails_at("values", "normal", patience=2) is not False:
+        return None
+    return _VALUES[kind]
+
+
+def option_needs(prober: Prober, sizes: Collection[str]) -> list[str]:
+    """`sizes` are those that the failure needs. An option that removes one says nothing more."""
     options = [choice for choice in prober.plan.choices.values() if isinstance(choice, Option)]
-    return [need for option in options if (need := _need(prober, option))]
+    needs = (
+        _operator_need(prober, option, sizes) if option.role == "operator" else _need(prober, option)
+        for option in options
+        if option.role != "values"
+    )
+    return [need for need in needs if need]
 
 
 def _need(prober: Prober, option: Option) -> str | None:
     value = prober.plan.description[option.name]
-    if option.role == "operator":
-        return _operator_need(prober, option, value)
     if value == option.simplest or prober.fails_at(option.name, option.simplest) is not False:
         return None
     if option.role == "layout":
         others = [x for x in option.common if x != value and prober.fails_at(option.name, x)]
         layouts = "not contiguous" if len(others) >= MOST_LISTED else " or ".join((value, *others))
         return f"{option.name.removesuffix('_layout')} is {layouts}"
-    if option.role == "values":
-        # Whole numbers and combs only make a fault easier to see.
-        return _VALUES.get(value)
     if value.startswith(CHANGED):
         return f"an earlier call with {value}"
     return None if value == MANY_SEEDS else f"a second call, on {value}"
 
 
-def _operator_need(prober: Prober, option: Option, value: Any) -> str | None:
-    others = [other for other in option.common if repr(other) != repr(value)]
-    verdicts = [(x, prober.fails_at(option.name, x)) for x in others[:MOST_ALTERNATIVES]]
+def _operator_need(prober: Prober, option: Option, sizes: Collection[str]) -> str | None:
+    name, operator = option.name, prober.examiner.space.operator
+    value = prober.plan.description[name]
+
+    def is_comparable(other: Any) -> bool:
+        plan = prober.varied({name: other})
+        if plan is None or repr(other) == repr(value) or (name, other) == ("rank", 0):
+            return False
+        return all(plan.description.get(size) == prober.plan.description[size] for size in sizes)
+
+    others = list(filter(is_comparable, option.common))[:MOST_ALTERNATIVES]
+    verdicts = [(other, prober.fails_at(name, other)) for other in others]
     failing = [value, *(other for other, fails in verdicts if fails)]
     passing = [other for other, fails in verdicts if fails is False]
-    name = option.name
-    if not passing:
+    is_minor = name not in (*operator.attributes, *operator.tensors, "broadcast")
+    if not passing or (is_minor and len(failing) > 2):
         return None
-    if name in prober.examiner.space.operator.tensors:
+    if name in operator.tensors and not (None in option.common and None not in passing):
         return f"{name} is given" if value else f"{name}=None"
     if name == "broadcast" and frozenset(failing) in _BROADCAST:
         return _BROADCAST[frozenset(failing)]

@@ -8,11 +8,12 @@ from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Trial
 from opconform.conformance.triage import Fault, recurrence
-from opconform.spec.choices import Description, among
+from opconform.spec.choices import Description, Size, among
 
 MOST_RUNS = 700
 MOST_ELEMENTS = 2**22
 CHEAP = 2**15
+CROWD = 515
 RUN_COST = 2**10  # what a run of any size costs, in elements
 
 
@@ -61,6 +62,16 @@ class Prober:
     def fails_at(self, name: str, value: Any, *, patience: int = 1) -> bool | None:
         return self.fails({name: value}, patience=patience)
 
+    def enlarge(self) -> bool:
+        """Moves to a plan with so many elements that a rare value is always among them."""
+        major = [c for c in self.plan.choices.values() if isinstance(c, Size) and not c.minor]
+        for choice in major:
+            changes = {choice.name: choice.fit(max(CROWD, self.plan.description[choice.name]))}
+            if (plan := self.varied(changes)) and self.fails(changes):
+                self.plan = plan
+                return True
+        return False
+
     def _probe(self, changes: Description, patience: int) -> tuple[Trial, Failure] | bool | None:
         if (plan := self.varied(changes)) is None:
             return None
@@ -68,7 +79,8 @@ class Prober:
         if key in self._seen and (self._seen[key] or patience == 1):
             return self._seen[key]
         # Few elements may miss the values that the fault needs, so a pass takes several draws.
-        draws = 1 if self.fault.failure.symptom != "values" else 7 if plan.call.cost < 600 else 4
+        by_value = self.fault.failure.gate in ("bound", "statistics")
+        draws = 1 if not by_value else 7 if plan.call.cost < 600 else 4
         for draw in range(draws * patience):
             if (trial := self.attempt(plan, draw)) is None:
                 return None

@@ -21,6 +21,7 @@ class SizeNeed:
     multiple: int = 0  # or where it is
     alone: bool = False  # or at `first` only
     irregular: bool = False
+    equals: tuple[str, ...] = ()  # other sizes that it must equal
     factors: tuple[str, ...] = ()  # other sizes that count as much: the need is of the product
 
     def holds(self, size: int) -> bool:
@@ -39,6 +40,8 @@ class SizeNeed:
         return " * ".join(sorted((*self.factors, self.name)))
 
     def __str__(self) -> str:
+        if self.equals:
+            return " == ".join((self.name, *self.equals))
         if self.alone:
             return f"{self.subject} == {self.first}"
         if self.irregular:
@@ -47,10 +50,11 @@ class SizeNeed:
         beyond = f">= {self.first:,}" if round_number else f"> {self.first - 1:,}"
         clauses = [beyond] if self.first > max(self.least, self.multiple) else []
         if self.ragged:
-            clauses.append(f"not a multiple of {self.ragged}")
+            clauses.append("odd" if self.ragged == 2 else f"not a multiple of {self.ragged}")
         if self.multiple:
             clauses.append(f"a multiple of {self.multiple}")
-        return f"{self.subject} {' and '.join(clauses)}"
+        verb = "" if clauses[0] == beyond else "is "
+        return f"{self.subject} {verb}{' and '.join(clauses)}"
 
 
 def size_names(prober: Prober) -> list[str]:
@@ -67,6 +71,17 @@ def size_needs(prober: Prober) -> list[SizeNeed]:
         settled = any(name in need.factors for need in needs) or name not in prober.plan.choices
         if not settled and (need := _need(prober, name)):
             needs.append(_with_factors(prober, need))
+    return _with_equalities(prober, needs)
+
+
+def _with_equalities(prober: Prober, needs: list[SizeNeed]) -> list[SizeNeed]:
+    """Sizes that each seem to need one value may only need to be equal."""
+    for need in needs:
+        alike = [n for n in needs if n.alone and n.first == need.first]
+        larger = ({n.name: need.first + more for n in alike} for more in (1, 3))
+        if len(alike) > 1 and all(map(prober.fails, larger)):
+            joined = replace(alike[0], equals=tuple(n.name for n in alike[1:]))
+            return [joined, *(n for n in needs if n not in alike)]
     return needs
 
 
