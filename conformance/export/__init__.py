@@ -1,0 +1,1 @@
+"""Turns a stored case into a script that needs no opconform."""
