@@ -12,7 +12,8 @@ from opconform.backends.interface import Declaration
 from opconform.backends.loading import is_name
 from opconform.conformance import storage
 from opconform.conformance.cases.case import realise
-from opconform.conformance.cases.effort import planned
+from opconform.conformance.stages import stages
+from opconform.conformance.diagnosis.diagnose import diagnosed
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.conditions import learn_conditions, meets
 from opconform.conformance.error_map import error_map
@@ -68,7 +69,8 @@ def run_cell(
             continue
         finite_only = declaration.precision.finite_only
         space = Space(operator, dtype, declaration.only, layouts, finite_only)
-        _Search(Examiner(executor, kernel, space), finished, settings, tally, known).run()
+        for stage, plans in stages(space, executor.manifest, settings, cell):
+            _Search(Examiner(executor, kernel, stage), finished, settings, tally, known).run(plans)
     tally.close()
     _report_changed_pins(finished, known, settings)
     cell.findings.sort(key=lambda finding: KINDS.index(finding.kind))
@@ -141,9 +143,9 @@ class _Search:
         self._triages: Counter[str] = Counter()
         self._hangs = 0
 
-    def run(self) -> None:
+    def run(self, plans: list[Plan]) -> None:
         examiner = self._examiner
-        for plan in planned(examiner.space, self._settings.effort, self._settings.seed):
+        for plan in plans:
             if examiner.losses >= MOST_LOSSES or self._hangs >= MOST_HANGS:
                 self._finished.cell.reason = ENDED_EARLY
                 break
@@ -156,7 +158,18 @@ class _Search:
             for failure in trial.failures:
                 self._investigate(*as_it_failed(examiner, plan, trial, failure))
             self._hangs += trial.outcomes[-1].hung
+        self._drop_false_advice()
         self._learn_conditions()
+
+    def _drop_false_advice(self) -> None:
+        """An imprecision is a worse fault's mild side if its case has all that the fault needs."""
+        reported = [lead for lead in self._leads if isinstance(lead.counts_as, Finding)]
+        cell = self._finished.cell
+        for mild in (lead for lead in reported if lead.fault.kind == "imprecise"):
+            if any(lead.fault.underlies(mild.fault) for lead in reported):
+                assert isinstance(mild.counts_as, Finding)
+                cell.findings[:] = [x for x in cell.findings if x is not mild.counts_as]
+                self._finished.cases.pop(Path(mild.counts_as.case).name, None)
 
     def _within_reach(self, plan: Plan) -> Iterator[_Lead]:
         """A known failure accounts for nothing outside its conditions."""
@@ -237,6 +250,7 @@ class _Search:
             for plan in examiner.history(fault.plan)
             if plan.call.cost <= LARGEST_EARLIER_CALL and fault.failure.symptom == "values"
         ]
+        fault, diagnosis = diagnosed(examiner, fault)
         declaration, arrays = examiner.declaration, examiner.executor.manifest.arrays
         stored = storage.StoredCase(
             fault.trial.case, tuple(earlier), source, arrays, declaration.out, declaration.precision
@@ -245,7 +259,7 @@ class _Search:
         name = storage.file_name(stored, text)
         self._finished.cases[name] = text
         path = str(Path(self._settings.out, "cases", name))
-        message = describe_failure(fault.kind, fault.trial, fault.failure, fault.passes_with)
+        message = describe_failure(fault.kind, fault.trial, fault.failure, fault.passes_with, diagnosis.lines)
         choices = {name: repr(value) for name, value in fault.plan.peculiarities.items()}
         replay = replay_command(path, source)
         finding = Finding(fault.kind, printable(message), path, replay, choices)

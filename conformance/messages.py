@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from opconform.backends.far import far_strides
 from opconform.backends.runner import Invocation
 from opconform.conformance.cases.case import Case
 from opconform.conformance.gates.failure import Element, Failure
@@ -18,6 +19,7 @@ from opconform.spec.layouts import Placed
 from opconform.spec.precision import Precision
 
 MOST_VALUES_SHOWN = 9
+LARGEST_TRACED = 2**19  # elements; tracing an input evaluates the reference many times
 
 
 def describe_failure(
@@ -52,8 +54,8 @@ def _finite_only(trial: Trial) -> Precision:
 
 def describe_call(case: Case, call: Invocation) -> str:
     tensors = [
-        f"{name}=None" if placed is None else f"{name} {_describe_tensor(case, placed)}"
-        for name, placed in zip(case.operator.tensors, call.tensors, strict=True)
+        f"{name}=None" if placed is None else f"{name} {_describe_tensor(case, placed, at == call.far)}"
+        for at, (name, placed) in enumerate(zip(case.operator.tensors, call.tensors, strict=True))
     ]
     return ", ".join((*tensors, *describe_attributes(call.attributes)))
 
@@ -65,9 +67,11 @@ def describe_attributes(attributes: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _describe_tensor(case: Case, placed: Placed) -> str:
+def _describe_tensor(case: Case, placed: Placed, is_far: bool) -> str:
     placement = placed.placement
     dtype = "" if placement.dtype is case.dtype else f" {placement.dtype}"
+    if is_far:
+        return f"{placement.shape}{dtype} with strides {far_strides(placement.shape)}"
     dense = placement.layout in ("contiguous", "misaligned")
     strides = "" if dense else f" with strides {placement.strides}"
     return f"{placement.shape}{dtype} {placement.layout}{strides}"
@@ -117,7 +121,7 @@ def _influence(trial: Trial, failure: Failure, position: int) -> list[slice] | N
     inputs, rules = inputs_of(call), arithmetic(case, trial.precision)
     tensor = inputs[position]
     assert tensor is not None
-    if not tensor.size:
+    if not tensor.size or sum(x.size for x in inputs if x is not None) > LARGEST_TRACED:
         return None
     if not BY_NUMPY[tensor.dtype].is_float:
         return _broadcast_position(tensor, failure)

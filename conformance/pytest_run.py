@@ -10,7 +10,7 @@ from opconform.conformance.record import Record
 from opconform.conformance.settings import Settings
 from opconform.reports.terminal import plain_console, print_summary
 from opconform.reports.text import printable
-from opconform.spec.catalogue import operator_named
+from opconform.conformance.own_operators import operators_of_run
 from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError
 
@@ -30,7 +30,8 @@ def _cell_name(node_id: str) -> str:
 class PytestRun:
     def __init__(self, settings: Settings, node_ids: list[str]) -> None:
         names = (_cell_name(node_id).split("-") for node_id in node_ids)
-        self._record = Record(settings, [(operator_named(op), dtype_of(d)) for op, d in names])
+        operators = operators_of_run(settings)
+        self._record = Record(settings, [(operators[op], dtype_of(d)) for op, d in names])
         self._misused = False
         self._trouble = ""
 

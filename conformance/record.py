@@ -13,6 +13,8 @@ from typing import Any
 
 import opconform
 from opconform.conformance.known_file import read_known
+from opconform.conformance.large.shapes import read_shapes
+from opconform.conformance.own_operators import operators_of_run
 from opconform.conformance.selection import blank_cell, cells_of_all_shards
 from opconform.conformance.settings import Settings
 from opconform.reports.files import RENDERED, point_cases_at, write_cases, write_reports
@@ -161,9 +163,14 @@ def _shard_of(settings: Settings) -> Shard | None:
         "threads": str(settings.threads),
         "selection of cells": _digest((planned, bool(settings.dtypes))),
         "known failures": _digest([(e.op, e.dtype, e.kind, e.when) for e in known]),
+        "shapes": _digest(settings.shapes and _listed_shapes(settings, settings.shapes)),
         "backend file": _digest(source.read_bytes().splitlines() if source.is_file() else None),
     }
     return Shard(*settings.part, run, planned)
+
+
+def _listed_shapes(settings: Settings, source: str) -> list[tuple[object, ...]]:
+    return [(x.op, x.choices, x.dtypes) for x in read_shapes(source, operators_of_run(settings))]
 
 
 def _digest(value: object) -> str:

@@ -1,6 +1,11 @@
 """Which cells a run has, and which kernels serve each."""
 
+from collections.abc import Mapping
+
 from opconform.backends.runner import Manifest
+from opconform.conformance.cases.space import Space
+from opconform.conformance.large.shapes import plan_for, read_shapes, space_for
+from opconform.conformance.own_operators import operators_of_run
 from opconform.conformance.settings import Settings
 from opconform.reports.results import Cell
 from opconform.spec.catalogue import operators_matching
@@ -18,7 +23,8 @@ def selected_cells(settings: Settings) -> list[tuple[Operator, DType]]:
 
 
 def cells_of_all_shards(settings: Settings) -> list[tuple[Operator, DType]]:
-    operators, dtypes = operators_matching(settings.ops), set(map(dtype_of, settings.dtypes))
+    dtypes, available = set(map(dtype_of, settings.dtypes)), operators_of_run(settings)
+    operators = operators_matching(settings.ops, available)
     cells = [
         (op, dtype) for op in operators for dtype in op.dtypes if dtype in dtypes or not dtypes
     ]
@@ -28,7 +34,29 @@ def cells_of_all_shards(settings: Settings) -> list[tuple[Operator, DType]]:
             f"No chosen operator is defined for {' or '.join(settings.dtypes)}. "
             f"{operators[0].name} has: {offered}."
         )
-    return cells
+    if settings.shapes is None:
+        return cells
+    return with_shapes(cells, settings.shapes, available, gradients=bool(settings.ops))
+
+
+def with_shapes(
+    cells: list[tuple[Operator, DType]],
+    source: str,
+    operators: Mapping[str, Operator],
+    *,
+    gradients: bool = True,
+) -> list[tuple[Operator, DType]]:
+    """The cells for which a shapes file lists a case. Each case is checked now, before any runs."""
+    entries, kept = read_shapes(source, operators), {}
+    for operator, dtype in cells:
+        for entry in entries:
+            if entry.covers(operator, dtype) and (gradients or entry.op == operator.name):
+                plan_for(space_for(Space(operator, dtype), entry), entry)
+                kept[operator, dtype] = None
+    if not kept:
+        listed = ", ".join(dict.fromkeys(entry.op for entry in entries))
+        raise UsageError(f"{source} has no shape for the chosen operators and dtypes. It has: {listed}.")
+    return list(kept)
 
 
 def kernels_for(

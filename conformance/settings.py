@@ -8,7 +8,7 @@ from math import inf
 from opconform.spec.errors import UsageError, unknown
 
 EFFORTS = ("quick", "standard", "thorough")
-_OPTIONAL = ("threads", "timeout", "known", "shard")  # in a rerun's command only if given
+_OPTIONAL = ("threads", "timeout", "known", "shapes", "shard")  # in a rerun's command only if given
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Settings:
     out: str = "opconform-results"
     known: str | None = None
     shard: str | None = None
+    shapes: str | None = None
 
     def __post_init__(self) -> None:
         if self.effort not in EFFORTS:
@@ -78,6 +79,7 @@ FLAGS = (
     Flag("threads", "threads", "N", "Threads for each kernel process. Default: 2.", int),
     Flag("timeout", "timeout", "SECONDS", "When a case counts as hung. Default: 60.", float),
     Flag("known", "known", "FILE", "Known failures, as `opconform known` writes them."),
+    Flag("shapes", "shapes", "FILE", "Only these shapes: a TOML file, resnet50, bert or llama."),
     Flag("shard", "shard", "I/N", "Only part I of N. `opconform report` merges the parts."),
     Flag("out", "out", "DIR", "Where the reports go. Default: opconform-results."),
 )

@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import isfinite, prod
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,17 @@ from opconform.backends.runner import Invocation
 from opconform.conformance.cases.case import Case
 from opconform.spec.catalogue import operator_named
 from opconform.spec.choices import frozen
+from opconform.spec.domain import Call, Picker
 from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError
 from opconform.spec.layouts import Placed, Placement, layout_named
+from opconform.spec.operator import Accuracy, Operator
+from opconform.spec.own import FAMILY
 from opconform.spec.precision import Precision
 
 FORMAT = 1
 LARGEST_TENSOR_BYTES = 2**30
+_DAMAGE = (ValueError, TypeError, AttributeError, OverflowError, RecursionError, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ def to_text(stored: StoredCase) -> str:
     document = {
         "format": FORMAT,
         "op": case.operator.name,
+        "own": case.operator.reference is not None,
         "dtype": case.dtype.name,
         "backend": stored.backend,
         "arrays": stored.arrays,
@@ -69,19 +74,36 @@ def read_case(path: Path) -> StoredCase:
         raise UsageError(f"Cannot read the case {path}: {error.strerror}.") from None
     except KeyError as error:
         raise UsageError(f"{path} is not a stored case: it has no {error}.") from None
-    except (UsageError, ValueError, TypeError, AttributeError, OverflowError, zlib.error) as error:
+    except (UsageError, *_DAMAGE) as error:
         raise UsageError(f"{path} is not a usable stored case: {error}") from None
 
 
+def _undefined(_: Picker) -> Call:
+    raise UsageError("A stored case only names a user's operator. Its backend defines it.")
+
+
+def with_operator(stored: StoredCase, operator: Operator) -> StoredCase:
+    """The case of a user's operator, once that is at hand."""
+    _check_calls(operator, stored.case.calls + stored.earlier)
+    return replace(stored, case=replace(stored.case, operator=operator))
+
+
+def _check_calls(operator: Operator, calls: tuple[Invocation, ...]) -> None:
+    for call in calls:
+        fits = len(call.tensors) == len(operator.tensors)
+        if not fits or set(call.attributes) != set(operator.attributes):
+            raise UsageError(f"a call of the case does not fit {operator.signature}.")
+
+
 def _decoded_case(document: dict[str, Any]) -> StoredCase:
-    operator = operator_named(document["op"])
     calls, earlier = (tuple(map(_decoded_call, document[key])) for key in ("calls", "earlier"))
     if not calls:
         raise ValueError("it has no call.")
-    for call in calls + earlier:
-        fits = len(call.tensors) == len(operator.tensors)
-        if not fits or set(call.attributes) != set(operator.attributes):
-            raise ValueError(f"a call does not fit {operator.signature}.")
+    if document.get("own"):
+        operator = Operator(str(document["op"]), FAMILY, _undefined, "", Accuracy.MODERATE_RANGE)
+    else:
+        operator = operator_named(document["op"])
+        _check_calls(operator, calls + earlier)
     case = Case(
         operator,
         dtype_of(document["dtype"]),
@@ -112,12 +134,14 @@ def _decoded(values: dict[str, Any]) -> dict[str, Any]:
 
 def _encoded_call(call: Invocation) -> dict[str, Any]:
     tensors = [placed and _encoded_tensor(placed) for placed in call.tensors]
-    return {"tensors": tensors, "attributes": _encoded(call.attributes), "reuse": call.reuse}
+    attributes = _encoded(call.attributes)
+    return {"tensors": tensors, "attributes": attributes, "reuse": call.reuse, "far": call.far}
 
 
 def _decoded_call(call: dict[str, Any]) -> Invocation:
     tensors = tuple(None if each is None else _decoded_tensor(each) for each in call["tensors"])
-    return Invocation(tensors, _decoded(call["attributes"]), bool(call["reuse"]))
+    far = None if call.get("far") is None else int(call["far"])
+    return Invocation(tensors, _decoded(call["attributes"]), bool(call["reuse"]), far=far)
 
 
 def _encoded_tensor(placed: Placed) -> dict[str, Any]:
@@ -137,5 +161,10 @@ def _decoded_tensor(tensor: dict[str, Any]) -> Placed:
         raise ValueError("a tensor's buffer is cut short.")
     buffer = np.frombuffer(raw, dtype.bits.newbyteorder("<")).astype(dtype.bits)
     placement = Placement(dtype, shape, strides, int(tensor["offset"]), layout)
-    placement.view(buffer)  # refuses strides that reach outside the buffer
+    # In Python's integers: NumPy's own check wraps round.
+    spans = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    first, last = (placement.offset + sum(end(span, 0) for span in spans) for end in (min, max))
+    if min(shape, default=0) < 0 or (placement.size and not 0 <= first <= last < buffer.size):
+        raise ValueError("a tensor reaches outside its buffer.")
+    placement.view(buffer)
     return Placed(placement, buffer)

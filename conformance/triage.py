@@ -40,6 +40,14 @@ class Fault:
             return False  # the search goes on under the wider declarations
         return self.arises_in(plan)
 
+    def underlies(self, mild: "Fault") -> bool:
+        """Whether this fault needs nothing, but more telling values, that `mild` does not."""
+        same = (self.failure.symptom, self.failure.output) == ("values", mild.failure.output)
+        values = {"values": self.plan.description.get("values")}
+        with_values = replace(mild.plan, description=mild.plan.description | values)
+        shared = self.plan.peculiarities.keys() - {"values"}
+        return self.kind == "wrong" and same and bool(shared) and self.arises_in(with_values)
+
     def arises_in(self, plan: Plan) -> bool:
         """Whether `plan` has everything that the smallest case could not do without."""
         for name, needed in self.plan.peculiarities.items():

@@ -15,7 +15,7 @@ from opconform.conformance.processes.isolation import IsolatedRunner
 from opconform.conformance.selection import blank_cell
 from opconform.conformance.settings import Settings
 from opconform.reports.text import printable
-from opconform.spec.catalogue import operator_named
+from opconform.conformance.own_operators import operators_with
 from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError
 
@@ -33,13 +33,14 @@ class Worker:
         self._settings, self._known = settings, known
         environment = {**environment, "OPCONFORM_WORKER": str(number)}
         self._runner = IsolatedRunner(settings, environment=environment)
+        self._operators = operators_with(self._runner.manifest)
         facts = host_environment() | self._runner.manifest.environment
         self._environment = {printable(name): printable(fact) for name, fact in facts.items()}
         self._thread_pools = ThreadpoolController()
 
     def run(self, op: str, dtype: str) -> dict[str, Any]:
         """A cell's report for `Record.add`, in builtins only, which pytest-xdist can carry."""
-        operator, stored_as = operator_named(op), dtype_of(dtype)
+        operator, stored_as = self._operators[op], dtype_of(dtype)
         known = [entry for entry in self._known if (entry.op, entry.dtype) == (op, dtype)]
         try:
             with self._thread_pools.limit(limits=1):  # the other workers want the cores

@@ -2,7 +2,7 @@
 
 import fnmatch
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import TypeVar
 
@@ -24,7 +24,8 @@ FAMILIES = (
     "creation",
 )
 Own = TypeVar("Own", bound=Operator)
-OWN: dict[str, Operator] = {}  # users' operators that this process has defined
+OWN_PREFIX = "own:"  # before a name, it rules out the catalogue
+_OWN: dict[str, Operator] = {}  # users' operators that this process has defined
 
 
 @cache
@@ -37,31 +38,37 @@ def catalogue() -> dict[str, Operator]:
 
 
 def remember(operator: Own) -> Own:
-    OWN[operator.name] = operator
+    _OWN[OWN_PREFIX + operator.name] = operator
     return operator
 
 
 def operator_named(name: str | Operator) -> Operator:
     """A name means the catalogue's operator, or else the user's latest of that name."""
     if isinstance(name, Operator):
-        return name if name.reference is None else remember(name)
+        return name
     if callable(name):
         raise UsageError(
             f"{getattr(name, '__name__', name)} is a plain function, not an operator. Give an "
             'operator\'s name first, or a function decorated with @opconform.operator("...").'
         )
-    found = isinstance(name, str) and (catalogue().get(name) or OWN.get(name))
-    if not found:
-        raise unknown("operator", name, (*catalogue(), *OWN))
-    return found
+    if not isinstance(name, str):
+        raise unknown("operator", name, catalogue())
+    if found := catalogue().get(name) or _OWN.get(name) or _OWN.get(OWN_PREFIX + name):
+        return found
+    if name.startswith(OWN_PREFIX):
+        raise UsageError(f"Import the file that defines the operator {name[len(OWN_PREFIX) :]}.")
+    raise unknown("operator", name, (*catalogue(), *(own.name for own in _OWN.values())))
 
 
-def operators_matching(patterns: Iterable[str]) -> list[Operator]:
+def operators_matching(
+    patterns: Iterable[str], operators: Mapping[str, Operator] | None = None
+) -> list[Operator]:
     """The operators whose whole name matches one of the globs; all of them if there is none."""
+    operators = operators or catalogue()
     names: set[str] = set()
     for pattern in patterns:
-        matches = fnmatch.filter(catalogue(), pattern)
+        matches = fnmatch.filter(operators, pattern)
         if not matches:
-            raise unknown("operator", pattern, catalogue())
+            raise unknown("operator", pattern, operators)
         names.update(matches)
-    return [operator for name, operator in catalogue().items() if name in names or not names]
+    return [operator for name, operator in operators.items() if name in names or not names]

@@ -3,8 +3,9 @@
 import pickle
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -50,6 +51,16 @@ def packed(thing: object, by_value: list[ModuleType]) -> bytes:
 def _file_of(module: object) -> Path | None:
     file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
     return Path(file) if isinstance(file, str) and file.endswith(".py") else None
+
+
+def unimportable_homes(functions: Iterable[Any]) -> list[ModuleType]:
+    """The modules of these functions that another process would not find by name."""
+    names = {getattr(getattr(x, "func", x), "__module__", None) or "" for x in functions}
+    return [
+        sys.modules[name]
+        for name in names
+        if _file_of(sys.modules.get(name)) and not PathFinder.find_spec(name.partition(".")[0])
+    ]
 
 
 def _neighbours(function: object) -> list[ModuleType]:

@@ -16,9 +16,11 @@ from opconform.conformance.diagnosis.sizes import SizeNeed, size_names, size_nee
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Trial, arithmetic, inputs_of
+from opconform.conformance.large.far import FarSpace
 from opconform.conformance.triage import Fault
 from opconform.spec.choices import Description, Size
 
+LARGEST_PROBED = 2**21
 AMPLE = 48  # wrong elements, enough to show a pattern and to test explanations
 # With these, more elements only give a rare value more chances: a threshold would mislead.
 _BY_CHANCE = (
@@ -50,6 +52,9 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     """The fault with its values shrunk, and what can be said of it."""
     if fault.trial.outcomes[-1].spoiled:
         return fault, Diagnosis()  # each probe would cost a process
+    if fault.plan.call.cost > LARGEST_PROBED:
+        wrong = fault.failure.wrong
+        return fault, Diagnosis(where=None if wrong is None else location(wrong))
     prober, diagnosis = Prober(examiner, fault), Diagnosis()
     smallest = _evidence(fault.trial, fault.failure)
     if smallest and len(fault.trial.case.calls) == 1:
@@ -75,6 +80,8 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
         sizes = [need for need in sizes if need.multiple]
         diagnosis.hint = diagnosis.where = None
     diagnosis.needs = [*map(str, sizes), *options, *filter(None, [values])]
+    if isinstance(examiner.space, FarSpace):
+        diagnosis.needs.append("offsets past 2^31")
     return replace(fault, trial=trial, failure=failure), diagnosis
 
 

@@ -45,7 +45,8 @@ def location(wrong: Array) -> str | None:
         patterns += _along(_indices(wrong, axis), size, f"axis {axis}")
     if sum(size > 1 for size in wrong.shape) > 1:
         flat = np.flatnonzero(wrong)
-        patterns += _along(flat, wrong.size, "the flattened result")
+        in_memory = _along(flat, wrong.size, "the flattened result")
+        patterns += [(share, text) for share, text in in_memory if share < 0.75]
     telling = [(share, text) for share, text in patterns if _is_unlikely(share, count)]
     return min(telling, key=lambda pattern: pattern[0])[1] if telling else None
 

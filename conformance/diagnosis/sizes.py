@@ -110,6 +110,8 @@ def _need(prober: Prober, name: str) -> SizeNeed | None:
         prober.fails_at(name, choice.fit(n)) is not False for n in (least + 1, 32 * least)
     ):
         return None
+    if first == least and _divides_others(prober, name, choice.fit(2 * least)):
+        return None
     seen = {n: prober.fails_at(name, n) for n in _samples(choice, first)}
     known = {n: fails for n, fails in seen.items() if fails is not None}
     need = SizeNeed(name, first, least)
@@ -117,6 +119,14 @@ def _need(prober: Prober, name: str) -> SizeNeed | None:
         if candidate.holds(first) and all(candidate.holds(n) == known[n] for n in known):
             return None if candidate.is_threshold and first == least else candidate
     return None if first == least else replace(need, irregular=True)
+
+
+def _divides_others(prober: Prober, name: str, size: int) -> bool:
+    """More groups leave fewer channels in each, so a pass says nothing of the groups."""
+    plan = prober.varied({name: size})
+    return plan is not None and any(
+        isinstance(choice, Size) and choice.multiple_of == size for choice in plan.choices.values()
+    )
 
 
 def _first_failing(prober: Prober, choice: Size, size: int) -> int | None:

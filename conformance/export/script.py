@@ -9,7 +9,7 @@ import numpy as np
 
 from opconform.backends.interface import Backend
 from opconform.backends.loading import BUILT_IN, load, named_backends
-from opconform.backends.runner import Invocation
+from opconform.backends.runner import Invocation, Manifest
 from opconform.conformance.export import fragments
 from opconform.conformance.export.extraction import Extraction
 from opconform.conformance.export.literals import array_literal, plain
@@ -19,27 +19,30 @@ from opconform.conformance.replay import messages_of
 from opconform.conformance.storage import StoredCase
 from opconform.reference.evaluate import Expected, Result
 from opconform.reports.text import printable
-from opconform.spec.dtypes import E4M3, Array, dtype_of
+from opconform.spec.dtypes import E4M3, Array
+from opconform.spec.errors import UsageError
 from opconform.spec.layouts import Placed
 from opconform.spec.operator import Accuracy
 from opconform.spec.rounding import nearest
 
 
 def script_for(
-    stored: StoredCase, trial: Trial, source: str, kernel: int, arrays: str, facts: dict[str, str]
+    stored: StoredCase, trial: Trial, source: str, kernel: int, manifest: Manifest
 ) -> str:
     """`trial` is the case replayed on the backend `source`, whose kernel `kernel` it was."""
+    if any(call.far is not None for call in trial.case.calls):
+        raise UsageError("A case with offsets past 2^31 can be replayed, but not exported.")
     calls = [_call(call) for call in stored.earlier]
     calls += [_call(call, trial, index) for index, call in enumerate(trial.case.calls)]
     dtypes = [x.placement.dtype for call in trial.case.calls for x in call.tensors if x]
     dtypes += [x.dtype for truth in trial.expected for x in truth.results if x]
-    transport = fragments.transport(arrays, wide=any(dtype.size == 8 for dtype in dtypes))
+    transport = fragments.transport(manifest.arrays, wide=any(dtype.size == 8 for dtype in dtypes))
     harness, _, main = fragments.HARNESS.partition("\n\n\ndef faults_of")
     fixed = ast.parse("\n".join((fragments.PREAMBLE, fragments.ARRAY, transport, fragments.HARNESS)))
     taken = {getattr(node, "name", getattr(node, "id", "")) for node in ast.walk(fixed)}
     imports, definitions = _kernel(source, kernel, taken)
     parts = (
-        _heading(trial, facts),
+        _heading(trial, manifest.environment),
         "\n".join((fragments.PREAMBLE, *imports)),
         fragments.ARRAY,
         *definitions,
@@ -138,7 +141,7 @@ def _right(result: Result, trial: Trial, call: int, output: int) -> str:
 
 def _range(expected: Expected, trial: Trial) -> tuple[Array, Array, Array]:
     """The lowest and the highest right value of each element, and where NaN is right too."""
-    dtype, value, precision = dtype_of(expected.dtype), expected.value, trial.precision
+    dtype, value, precision = expected.dtype, expected.value, trial.precision
     never = np.zeros(value.shape, bool)
     if expected.radius is None and not dtype.is_float:
         return value, value, never

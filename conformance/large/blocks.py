@@ -178,6 +178,18 @@ def _without_causality(
     return [*others, q, k, v, masked], {**attributes, "causal": False}
 
 
+def _is_causal_attention(operator: Operator, attributes: Attributes) -> bool:
+    is_attention = (operator.forward or operator).name == "attention" and not operator.reference
+    return is_attention and bool(attributes["causal"])
+
+
+def check_fits(operator: Operator, shapes: Shapes, attributes: Attributes) -> None:
+    """Raises UsageError if such a call cannot be judged within the memory limit."""
+    if _is_causal_attention(operator, attributes):
+        attributes = {**attributes, "causal": False}
+    Cutting(operator, shapes, attributes, BLOCK_BYTES)
+
+
 def blocks(
     operator: Operator,
     inputs: Sequence[Array | None],
@@ -185,8 +197,7 @@ def blocks(
     rules: Arithmetic,
     budget: int = BLOCK_BYTES,
 ) -> Iterator[Block]:
-    is_attention = (operator.forward or operator).name == "attention" and not operator.reference
-    if is_attention and attributes["causal"] and all(x is None or x.size for x in inputs):
+    if _is_causal_attention(operator, attributes) and all(x is None or x.size for x in inputs):
         inputs, attributes = _without_causality(inputs, attributes)
     shapes = [None if x is None else x.shape for x in inputs]
     return Cutting(operator, shapes, attributes, budget).blocks(inputs, attributes, rules)

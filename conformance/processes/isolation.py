@@ -1,14 +1,19 @@
 """Runs kernels in a child process, so that nothing they do can reach the reference."""
 
+import faulthandler
 import os
+import pickle
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
+from opconform.backends.interface import Backend
 from opconform.backends.loading import Wrapping
-from opconform.backends.runner import Invocation, Manifest, Outcome
+from opconform.backends.runner import Invocation, Manifest, Outcome, Runner, explain
 from opconform.conformance.processes.child import Child, Lost
 from opconform.conformance.settings import Settings
 from opconform.spec.errors import UsageError
+from opconform.spec.parcel import packed, unimportable_homes
 
 SHORTEST_LOAD_TIMEOUT = 120.0
 # With one thread, races and the faults of parallel paths would never show.
@@ -30,8 +35,25 @@ def kernel_environment(threads: int | None, inherited: Mapping[str, str]) -> dic
     return {**defaults, **inherited, **asked}
 
 
+def adopt_environment(threads: int | None) -> None:
+    """Gives this process a kernel process's settings, before it loads a backend."""
+    os.environ.update(kernel_environment(threads, os.environ))
+    faulthandler.enable()
+
+
+def unpacked_runner(contents: bytes) -> Runner:
+    try:
+        backend = pickle.loads(contents)
+    except Exception as error:
+        raise UsageError(f"The kernel cannot load in its own process. {explain(error)}") from None
+    return Runner(backend)
+
+
 class IsolatedRunner:
-    """A `Runner` in a child process, which is replaced whenever a case loses or spoils it."""
+    """A `Runner` in a child process, which is replaced whenever a case loses or spoils it.
+
+    It loads the backend that the settings name, unless it is given one.
+    """
 
     def __init__(
         self,
@@ -39,8 +61,15 @@ class IsolatedRunner:
         *,
         environment: Mapping[str, str] = os.environ,
         wrapping: Wrapping | None = None,
+        backend: Backend | None = None,
     ) -> None:
-        self._source, self._timeout, self._wrapping = settings.backend, settings.timeout, wrapping
+        self._source, self._timeout = settings.backend, settings.timeout
+        self._opening: tuple[Any, ...]
+        if backend is None:
+            self._opening = "opconform.backends.loading:open_runner", self._source, wrapping
+        else:
+            homes = unimportable_homes(kernel.function for kernel in backend.kernels)
+            self._opening = f"{__name__}:unpacked_runner", packed(backend, homes)
         self._environment = kernel_environment(settings.threads, environment)
         self._slowest = 0.0
         self._child: Child | None = None
@@ -51,8 +80,7 @@ class IsolatedRunner:
         if self._child is None:
             child, timeout = Child(self._environment), max(self._timeout, SHORTEST_LOAD_TIMEOUT)
             try:
-                opener = "opconform.backends.loading:open_runner"
-                child.call(opener, self._source, self._wrapping, timeout=timeout)
+                child.call(*self._opening, timeout=timeout)
             except BaseException as error:
                 child.close()
                 if isinstance(error, Lost):

@@ -12,11 +12,15 @@ from opconform.backends.interface import Backend, usual_dtypes
 from opconform.backends.loading import name_of
 from opconform.backends.runner import Runner
 from opconform.conformance.cell import run_cell
+from opconform.conformance.judge import Executor
+from opconform.conformance.processes.isolation import IsolatedRunner
+from opconform.conformance.selection import with_shapes
+from opconform.spec.operator import Operator
 from opconform.conformance.replay import messages_of, replay_case, wrapping_for
 from opconform.conformance.settings import Settings
 from opconform.conformance.storage import read_case
 from opconform.reports.results import KINDS, Cell
-from opconform.spec.catalogue import operator_named
+from opconform.spec.catalogue import catalogue, operator_named
 from opconform.spec.files import write_atomically
 
 
@@ -31,7 +35,7 @@ class Nonconformance(AssertionError):
 
 
 def check(
-    op: str,
+    op: str | Operator,
     kernel: Callable[..., Any],
     *,
     arrays: str = "numpy",
@@ -46,14 +50,25 @@ def check(
     reason: str = "",
     effort: str = "standard",
     seed: int = 0,
+    shapes: str | os.PathLike[str] | None = None,
+    isolate: bool = False,
+    timeout: float = Settings.timeout,
 ) -> list[Cell]:
     """Tests `kernel` as an implementation of the operator `op`, and returns a cell for each dtype.
 
     Raises `Nonconformance` unless it passes. The keywords are those of `Backend` and its `kernel`.
+    `shapes` is a preset or a shapes file, whose cases replace the generated ones. With `isolate`
+    the kernel runs in a child process, where a crash, or a hang of `timeout` seconds, is a finding.
     """
     __tracebackhide__ = True
     operator = operator_named(op)
-    settings = Settings(backend=_source_of(kernel), effort=effort, seed=seed)
+    settings = Settings(
+        backend=_source_of(kernel),
+        effort=effort,
+        seed=seed,
+        timeout=timeout,
+        shapes=None if shapes is None else os.fspath(shapes),
+    )
     backend = Backend(name_of(kernel), arrays=arrays, reason=reason)
     backend.kernel(
         operator,
@@ -67,7 +82,12 @@ def check(
         finite_only=finite_only,
     )(kernel)
     tested = backend.kernels[0].declaration.dtypes or usual_dtypes(operator)
-    with closing(Runner(backend)) as runner:
+    if settings.shapes is not None:
+        cells_wanted = [(operator, dtype) for dtype in tested]
+        operators = catalogue() | {operator.name: operator}
+        tested = tuple(dtype for _, dtype in with_shapes(cells_wanted, settings.shapes, operators))
+    runner: Executor = IsolatedRunner(settings, backend=backend) if isolate else Runner(backend)
+    with closing(runner):
         finished = [run_cell(runner, operator, dtype, settings) for dtype in tested]
     cells = [each.cell for each in finished]
     judged = any(cell.cases for cell in cells)

@@ -2,38 +2,46 @@
 
 import sys
 from contextlib import closing
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from opconform.commands import with_flags
 
+if TYPE_CHECKING:
+    from opconform.conformance.judge import Executor
+
 
 @click.command("replay")
 @click.argument("case")
 @click.option("--backend", metavar="NAME|FILE.py|MODULE:ATTR", help="Default: the case's own.")
+@click.option(
+    "--in-process",
+    is_flag=True,
+    help="Call the kernel in this process, for a debugger or compute-sanitizer.",
+)
 @with_flags("threads", "timeout")
-def command(case: str, **flags: object) -> None:
+def command(case: str, in_process: bool, **flags: object) -> None:
     """Runs a stored case again."""
-    from opconform.backends.loading import is_name
-    from opconform.conformance.processes.isolation import IsolatedRunner
-    from opconform.conformance.replay import messages_of, replay_case, wrapping_for
-    from opconform.conformance.settings import settings_from
-    from opconform.conformance.storage import read_case
+    from opconform.backends.loading import open_runner
+    from opconform.conformance.processes.isolation import IsolatedRunner, adopt_environment
+    from opconform.conformance.replay import messages_of, opened, replay_case, wrapping_for
     from opconform.reports.text import printable
-    from opconform.spec.errors import UsageError
 
-    stored = read_case(Path(case))
-    if flags["backend"] is None and not (stored.backend and is_name(stored.backend)):
-        origin = f"It was found on {stored.backend}, but a" if stored.backend else "A"
-        raise UsageError(f"Give --backend. {origin} case file never chooses what code is run.")
-    settings = settings_from({**flags, "backend": flags["backend"] or stored.backend})
-    with closing(IsolatedRunner(settings, wrapping=wrapping_for(stored))) as runner:
+    stored, settings = opened(case, flags)
+    runner: Executor
+    if in_process:
+        adopt_environment(settings.threads)
+        runner = open_runner(settings.backend, wrapping_for(stored))
+    else:
+        runner = IsolatedRunner(settings, wrapping=wrapping_for(stored))
+    with closing(runner):
         trials = replay_case(runner, stored)
-    if messages := messages_of(trials):
+        messages = messages_of(trials)
+    if messages:
         click.echo("\n\n".join(messages))
         sys.exit(1)
-    heading = f"{stored.case.operator.name} {stored.case.dtype}"
+    heading = printable(f"{stored.case.operator.name} {stored.case.dtype}")
     if all(trial.unsupported for trial in trials):
         click.echo(printable(f"{heading}: unsupported. {trials[0].unsupported}"))
         sys.exit(5)

@@ -1,0 +1,46 @@
+"""The searches that one kernel gets in one cell."""
+
+from collections.abc import Iterator
+
+from opconform.conformance.cases.effort import planned
+from opconform.conformance.cases.space import Plan, Space
+from opconform.conformance.large.far import far_plans, far_space
+from opconform.conformance.large.shapes import plans_for, read_shapes, space_for
+from opconform.conformance.own_operators import operators_with
+from opconform.backends.runner import Manifest
+from opconform.conformance.settings import Settings
+from opconform.reports.results import Cell
+from opconform.spec.errors import UsageError
+
+OUTSIDE = "listed shapes that are outside what the kernel declares"
+
+
+def stages(
+    space: Space, manifest: Manifest, settings: Settings, cell: Cell
+) -> Iterator[tuple[Space, list[Plan]]]:
+    """Each is a space and its plans. Later stages see the findings of earlier ones in `cell`."""
+    if settings.shapes is not None:
+        yield from _listed_shapes(space, manifest, settings, cell)
+        return
+    yield space, planned(space, settings.effort, settings.seed)
+    # A kernel that fails anyway would only repeat its findings there.
+    is_clean = not cell.findings and not cell.known
+    if settings.effort == "thorough" and is_clean and (far := far_space(space, manifest.arrays)):
+        yield far, far_plans(far, settings.seed)
+
+
+def _listed_shapes(
+    space: Space, manifest: Manifest, settings: Settings, cell: Cell
+) -> Iterator[tuple[Space, list[Plan]]]:
+    assert settings.shapes is not None
+    searches: dict[str, tuple[Space, list[Plan]]] = {}
+    for entry in read_shapes(settings.shapes, operators_with(manifest)):
+        if entry.covers(space.operator, space.dtype):
+            held = space_for(space, entry)
+            try:
+                plans = plans_for(held, entry, settings.effort, settings.seed)
+            except UsageError:
+                cell.refused[OUTSIDE] = cell.refused.get(OUTSIDE, 0) + 1
+            else:
+                searches.setdefault(repr(held.only), (held, []))[1].extend(plans)
+    yield from searches.values()
