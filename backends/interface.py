@@ -32,11 +32,16 @@ class Declaration:
     out: bool
     precision: Precision
     reason: str
+    own: Operator | None = None  # a user's operator, which no name could find in another process
+
+    @property
+    def operator(self) -> Operator:
+        return self.own or operator_named(self.op)
 
     def covers(self, dtype: DType, *, asked_for: bool) -> bool:
         """A kernel that names no dtypes gets the four floats, and any asked for by name."""
         if self.dtypes is None:
-            return asked_for or dtype in usual_dtypes(operator_named(self.op))
+            return asked_for or dtype in usual_dtypes(self.operator)
         return dtype in self.dtypes
 
 
@@ -100,8 +105,11 @@ class Backend:
         `only` maps attributes and named sizes to the values that the kernel takes. With `out`
         it is also given `out=` to fill. `reason` explains its declarations in the report.
         """
-        if callable(op):
-            raise UsageError('Name the operator: @backend.kernel("prelu").')
+        if callable(op) and not isinstance(op, Operator):
+            raise UsageError(
+                'Name the operator first, as in @backend.kernel("prelu"), or give a function '
+                "that @opconform.operator has decorated."
+            )
         operator = operator_named(op)
         named = self._dtypes if dtypes is None else _dtypes(dtypes, operator)
         declaration = Declaration(
@@ -117,6 +125,7 @@ class Backend:
                 finite_only=finite_only,
             ),
             reason=self._reason if reason is None else reason,
+            own=operator if operator.reference else None,
         )
 
         def register(function: Function) -> Function:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from opconform.backends.arrays import arrays_of_kind
+from opconform.backends.far import spread_out
 from opconform.backends.float_mode import FloatMode, oddities, use_default_mode
 from opconform.backends.interface import Backend, Declaration, Kernel, Unsupported
-from opconform.spec.catalogue import operator_named
 from opconform.spec.dtypes import BY_NUMPY, Array, DType, dtype_of
 from opconform.spec.layouts import Placed
 
@@ -35,6 +35,7 @@ class Invocation:
     attributes: dict[str, Any]
     reuse: bool = False
     out: Placed | tuple[Placed | None, ...] | None = None
+    far: int | None = None  # the position of a tensor to spread over more than 2^31 elements
 
     @property
     def dtypes(self) -> set[DType]:
@@ -98,7 +99,7 @@ class Runner:
     ) -> list[Outcome]:
         """Makes the calls in order, up to the first that returns nothing."""
         kernel = self._backend.kernels[index]
-        names = operator_named(kernel.declaration.op).tensors
+        names = kernel.declaration.operator.tensors
         outcomes: list[Outcome] = []
         inputs: list[_Resident | None] = [None] * len(names)
         earlier: list[Any] = []
@@ -112,6 +113,11 @@ class Runner:
                             names, invocation.tensors, inputs, strict=True
                         )
                     ]
+                    for position, x in enumerate(inputs):
+                        if x and position == invocation.far:
+                            x.tensor = spread_out(
+                                self.manifest.arrays, x.tensor, x.placed.placement
+                            )
                     earlier = self._call(kernel, invocation, inputs, earlier, outcome)
             except Unsupported as refusal:
                 outcome.unsupported = str(refusal) or "no reason given"

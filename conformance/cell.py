@@ -12,10 +12,9 @@ from opconform.backends.interface import Declaration
 from opconform.backends.loading import is_name
 from opconform.conformance import storage
 from opconform.conformance.cases.case import realise
-from opconform.conformance.stages import stages
-from opconform.conformance.diagnosis.diagnose import diagnosed
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.conditions import learn_conditions, meets
+from opconform.conformance.diagnosis.diagnose import diagnosed
 from opconform.conformance.error_map import error_map
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
@@ -26,6 +25,7 @@ from opconform.conformance.messages import describe_failure
 from opconform.conformance.second_calls import as_it_failed, second_call
 from opconform.conformance.selection import blank_cell, kernels_for
 from opconform.conformance.settings import Settings
+from opconform.conformance.stages import stages
 from opconform.conformance.tally import Tally
 from opconform.conformance.triage import Fault, excuse, is_edge, triage
 from opconform.reports.results import KINDS, NO_KERNEL, Cell, Declared, Finding, Known
@@ -259,7 +259,9 @@ class _Search:
         name = storage.file_name(stored, text)
         self._finished.cases[name] = text
         path = str(Path(self._settings.out, "cases", name))
-        message = describe_failure(fault.kind, fault.trial, fault.failure, fault.passes_with, diagnosis.lines)
+        message = describe_failure(
+            fault.kind, fault.trial, fault.failure, fault.passes_with, diagnosis.lines
+        )
         choices = {name: repr(value) for name, value in fault.plan.peculiarities.items()}
         replay = replay_command(path, source)
         finding = Finding(fault.kind, printable(message), path, replay, choices)

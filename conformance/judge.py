@@ -11,13 +11,17 @@ from opconform.conformance.gates.bound import Measure, judge_bounds
 from opconform.conformance.gates.distribution import judge_distribution
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.gates.form import misshapen, shape_of, unwritten
+from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.gates.statistics import judge_statistics
+from opconform.conformance.large.blocks import evaluate_in_blocks
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Truth, evaluate
 from opconform.reference.laws import Law
 from opconform.spec.dtypes import Array
 from opconform.spec.operator import Operator
 from opconform.spec.precision import Precision
+
+LARGEST_WHOLE = 2**17  # input elements; a smaller case needs no thought about memory
 
 
 class Executor(Protocol):
@@ -67,7 +71,13 @@ def inputs_of(call: Invocation) -> list[Array | None]:
 
 def truths(case: Case, precision: Precision) -> list[Truth]:
     rules = arithmetic(case, precision)
-    return [evaluate(case.operator, inputs_of(call), call.attributes, rules) for call in case.calls]
+    return [_truth(case.operator, call, rules) for call in case.calls]
+
+
+def _truth(operator: Operator, call: Invocation, rules: Arithmetic) -> Truth:
+    is_large = sum(placed.buffer.size for placed in call.tensors if placed) > LARGEST_WHOLE
+    evaluator = evaluate_in_blocks if is_large else evaluate
+    return evaluator(operator, inputs_of(call), call.attributes, rules)
 
 
 def result_names(operator: Operator, count: int) -> tuple[str, ...]:
@@ -142,4 +152,6 @@ def _judge_call(
         for failure in measure.failures:
             failure.output = output
         total.add(measure)
+    if not total.failures:
+        total.failures += judge_relation(outcome.results, truth)
     return total

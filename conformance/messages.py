@@ -54,7 +54,9 @@ def _finite_only(trial: Trial) -> Precision:
 
 def describe_call(case: Case, call: Invocation) -> str:
     tensors = [
-        f"{name}=None" if placed is None else f"{name} {_describe_tensor(case, placed, at == call.far)}"
+        f"{name}=None"
+        if placed is None
+        else f"{name} {_describe_tensor(case, placed, at == call.far)}"
         for at, (name, placed) in enumerate(zip(case.operator.tensors, call.tensors, strict=True))
     ]
     return ", ".join((*tensors, *describe_attributes(call.attributes)))

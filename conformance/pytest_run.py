@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 import pytest
 
+from opconform.conformance.own_operators import operators_of_run
 from opconform.conformance.plugin import SUITE_TEST
 from opconform.conformance.record import Record
 from opconform.conformance.settings import Settings
 from opconform.reports.terminal import plain_console, print_summary
 from opconform.reports.text import printable
-from opconform.conformance.own_operators import operators_of_run
 from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError
 

@@ -14,9 +14,9 @@ from opconform.conformance.storage import StoredCase, read_case, with_operator
 from opconform.conformance.triage import excuse, kind_of
 from opconform.reports.text import printable
 from opconform.spec.catalogue import OWN_PREFIX
-from opconform.spec.own import FAMILY
 from opconform.spec.choices import among
 from opconform.spec.errors import UsageError
+from opconform.spec.own import FAMILY
 
 
 def opened(path: str, flags: dict[str, object]) -> tuple[StoredCase, Settings]:

@@ -55,7 +55,9 @@ def with_shapes(
                 kept[operator, dtype] = None
     if not kept:
         listed = ", ".join(dict.fromkeys(entry.op for entry in entries))
-        raise UsageError(f"{source} has no shape for the chosen operators and dtypes. It has: {listed}.")
+        raise UsageError(
+            f"{source} has no shape for the chosen operators and dtypes. It has: {listed}."
+        )
     return list(kept)
 
 

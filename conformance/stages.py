@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from opconform.backends.runner import Manifest
 from opconform.conformance.cases.effort import planned
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.large.far import far_plans, far_space
 from opconform.conformance.large.shapes import plans_for, read_shapes, space_for
 from opconform.conformance.own_operators import operators_with
-from opconform.backends.runner import Manifest
 from opconform.conformance.settings import Settings
 from opconform.reports.results import Cell
 from opconform.spec.errors import UsageError

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, count
 from math import copysign, isfinite
 from typing import Any
 
-from opconform.conformance.cases.space import CHANGED, SINGLE, Plan
+from opconform.conformance.cases.space import SINGLE, Plan
 from opconform.conformance.cases.values import EXTREME_KINDS
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
@@ -20,6 +20,7 @@ from opconform.spec.tolerances import MODERATE_EXPONENT
 
 LOSSES_WHILE_SHRINKING = 6
 SAMPLING_WEIGHT = 12
+StillFails = Callable[[Plan], tuple[Trial, Failure] | None]
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,8 @@ def widenings(precision: Precision, dtype: DType) -> Iterator[Precision]:
         available.append({"tf32": True})
     if not precision.relaxed and dtype.is_float and dtype.size < 4:
         available.append({"precision": "relaxed"})
-    for count in range(1, len(available) + 1):
-        for chosen in combinations(available, count):
+    for many in range(1, len(available) + 1):
+        for chosen in combinations(available, many):
             yield replace(precision, **{k: v for each in chosen for k, v in each.items()})
 
 
@@ -153,21 +154,56 @@ def recurrence(
     return recurs
 
 
-def _second_call_alone(
-    examiner: Examiner, plan: Plan, trial: Trial, failure: Failure
-) -> Plan | None:
-    """A call with a changed attribute may fail for that attribute, whatever came before it."""
-    name = plan.description["sequence"].removeprefix(CHANGED)
-    attributes = trial.case.calls[failure.call].attributes
-    if not failure.call or name not in attributes:
+def _as_sequence(examiner: Examiner, plan: Plan, still_fails: StillFails) -> Plan | None:
+    """A plan that holds the earlier call too, if the failure came of what a cache kept.
+
+    Each attempt has a size that no earlier one had, so the kernel meets it afresh.
+    """
+    sequences = plan.choices["sequence"]
+    assert isinstance(sequences, Option)
+    sizes = [c for c in plan.choices.values() if isinstance(c, Size) and not c.minor]
+    if not sizes or plan.description["sequence"] != SINGLE or plan.call.cost > 2**12:
         return None
-    alone = {**plan.description, name: attributes[name], "sequence": SINGLE}
-    return examiner.space.described(alone, plan.seed)
+    size = sizes[-1]
+    lengths = count(plan.description[size.name] + 6 * size.multiple_of, size.multiple_of)
+
+    def afresh(description: Description, sequence: str) -> Plan | None:
+        changes = {size.name: next(lengths), "sequence": sequence}
+        return examiner.space.described(description | changes, plan.seed)
+
+    def passes(candidate: Plan | None) -> bool:
+        return candidate is not None and still_fails(candidate) is None
+
+    if not passes(afresh(plan.description, SINGLE)):
+        return None
+    for sequence in (*sequences.rare, *sequences.common[1:]):
+        candidate = afresh(plan.description, sequence)
+        if candidate and (found := still_fails(candidate)) and found[1].call:
+            trial, failure = found
+            attributes = trial.case.calls[failure.call].attributes
+            second = {name: attributes.get(name, x) for name, x in candidate.description.items()}
+            if all(passes(afresh(second, SINGLE)) for _ in range(4)):
+                return afresh(plan.description, sequence)
+    return None
+
+
+def _on_plain_values(
+    examiner: Examiner, plan: Plan, trial: Trial, failure: Failure
+) -> tuple[Plan, Trial, Failure] | None:
+    """The case with normal values, if no declaration excuses that. Tiny ones hide gross errors."""
+    plain = examiner.space.described({**plan.description, "values": "normal"}, plan.seed)
+    if plain is None or plain.description == plan.description:
+        return None
+    attempt = examiner.attempt(plain, trial.precision)
+    found = _matching(attempt, failure)
+    return (plain, attempt, found) if found and not excuse(attempt, found) else None
 
 
 def triage(examiner: Examiner, plan: Plan, trial: Trial, failure: Failure) -> Fault:
     """Shrinks the failure without letting it slip into a milder one."""
     excused = excuse(trial, failure)
+    if excused and (worse := _on_plain_values(examiner, plan, trial, failure)):
+        (plan, trial, failure), excused = worse, None
     recurs = recurrence(plan, trial, failure, excused)
     hung = trial.outcomes[-1].hung
     losses_allowed = examiner.losses + LOSSES_WHILE_SHRINKING
@@ -177,10 +213,10 @@ def triage(examiner: Examiner, plan: Plan, trial: Trial, failure: Failure) -> Fa
         found = recurs(candidate.description, attempt)
         return None if found is None else (attempt, found)
 
-    if (alone := _second_call_alone(examiner, plan, trial, failure)) and (
-        evidence := still_fails(alone)
-    ):
-        plan, (trial, failure) = alone, evidence
+    if failure.gate in ("bound", "form") and examiner.history(plan):
+        sequence = _as_sequence(examiner, plan, still_fails)
+        if sequence and (evidence := still_fails(sequence)):
+            plan, (trial, failure) = sequence, evidence
     smallest, (trial, failure) = Shrinker(
         examiner.space,
         plan,

@@ -11,11 +11,11 @@ from threadpoolctl import ThreadpoolController
 from opconform.conformance.cell import Finished, run_cell
 from opconform.conformance.environment import host_environment
 from opconform.conformance.known_file import Entry
+from opconform.conformance.own_operators import operators_with
 from opconform.conformance.processes.isolation import IsolatedRunner
 from opconform.conformance.selection import blank_cell
 from opconform.conformance.settings import Settings
 from opconform.reports.text import printable
-from opconform.conformance.own_operators import operators_with
 from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError
 

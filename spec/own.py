@@ -9,6 +9,7 @@ from opconform.spec.choices import Infeasible
 from opconform.spec.domain import ANY, AXES, Call, Picker, Tensor, Values
 from opconform.spec.dtypes import Shape
 from opconform.spec.operator import Operator
+from opconform.spec.parcel import Parcel
 from opconform.spec.signature import BATCH, Length, Operand, Signature
 
 FAMILY = "own"
@@ -83,6 +84,15 @@ class OwnOperator(Operator):
 
     domain: SignatureDomain
     reference: Callable[..., Any] = field(kw_only=True)
+    parcel: Parcel = field(kw_only=True)
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        return self.parcel.function
+
+    def __call__(self, *tensors: Any, **attributes: Any) -> Any:
+        """The function itself, for use on plain arrays or inside another operator."""
+        return self.function(*tensors, **attributes)
 
     def __repr__(self) -> str:
         return f"<opconform operator {self.signature} {self.domain.signature}>"

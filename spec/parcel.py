@@ -1,6 +1,8 @@
 """Sends a user's function to another process that need not import the function's file."""
 
+import io
 import pickle
+import pkgutil
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable
@@ -9,6 +11,8 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from opconform.spec.errors import UsageError
 
@@ -34,10 +38,19 @@ def packed(thing: object, by_value: list[ModuleType]) -> bytes:
     """A pickle in which closures, lambdas and all from the modules `by_value` carry their code."""
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, obj: Any) -> Any:
+            # SciPy's ufuncs name no module, and pickle would take the first that imported them.
+            special = sys.modules.get("scipy.special")
+            if isinstance(obj, np.ufunc) and getattr(special, obj.__name__, None) is obj:
+                return pkgutil.resolve_name, (f"scipy.special:{obj.__name__}",)
+            return super().reducer_override(obj)
+
     for module in by_value:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(cloudpickle.dumps(thing))
+        Pickler(stream := io.BytesIO()).dump(thing)
+        return stream.getvalue()
     except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError) as error:
         raise UsageError(
             f"A function cannot be sent to another process ({error}). Define it at the top of an "

@@ -10,10 +10,12 @@ from opconform.conformance.cases.space import (
     FRESH,
     MANY_SEEDS,
     REFILLED,
+    SINGLE,
     Plan,
     Space,
 )
 from opconform.conformance.cases.values import WHOLE_NUMBER_KINDS, Recipe, fill, is_moderate
+from opconform.conformance.large.far import FarSpace
 from opconform.spec.choices import Description, Size, among
 from opconform.spec.dtypes import DType
 from opconform.spec.layouts import Placed
@@ -77,7 +79,10 @@ def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocatio
         # Tensors of one shape and layout often get the same strides, as they do in real models.
         variant = seed + (position if seed & 16 else 0)
         tensors.append(place(fill(recipe), layout, channel_axis=tensor.channel_axis, seed=variant))
-    return Invocation(tuple(tensors), plan.call.attributes)
+    spreadable = [at for at, placed in enumerate(tensors) if placed and placed.placement.size > 1]
+    is_far = isinstance(space, FarSpace) and spreadable and plan.description["sequence"] == SINGLE
+    far = spreadable[seed % len(spreadable)] if is_far else None
+    return Invocation(tuple(tensors), plan.call.attributes, far=far)
 
 
 def with_another(space: Space, plan: Plan, name: str) -> Plan | None:

@@ -6,7 +6,11 @@ import numpy as np
 
 from opconform.conformance.diagnosis.causes import fitting_cause
 from opconform.conformance.diagnosis.evidence import Cause, Evidence
-from opconform.conformance.diagnosis.experiments import flushes_tiny_values, narrow_accumulator, nondeterminism
+from opconform.conformance.diagnosis.experiments import (
+    flushes_tiny_values,
+    narrow_accumulator,
+    nondeterminism,
+)
 from opconform.conformance.diagnosis.indexing_causes import stale_state, strides_ignored
 from opconform.conformance.diagnosis.location import location, tail_of
 from opconform.conformance.diagnosis.options import option_needs, values_need
@@ -79,6 +83,8 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     if sampled or (diagnosis.cause and diagnosis.cause.name in _BY_CHANCE):
         sizes = [need for need in sizes if need.multiple]
         diagnosis.hint = diagnosis.where = None
+    if sum(need.alone and not need.equals and need.first > 1 for need in sizes) > 2:
+        sizes, options = [], ["exactly these sizes"]
     diagnosis.needs = [*map(str, sizes), *options, *filter(None, [values])]
     if isinstance(examiner.space, FarSpace):
         diagnosis.needs.append("offsets past 2^31")
@@ -86,7 +92,7 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
 
 
 def _evidence(trial: Trial, failure: Failure) -> Evidence | None:
-    if failure.gate not in ("bound", "statistics"):
+    if failure.worst is None:
         return None
     call, results = trial.case.calls[failure.call], trial.outcomes[failure.call].results
     got = results[failure.output] if results else None

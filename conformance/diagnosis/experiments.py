@@ -15,7 +15,7 @@ from opconform.reference.evaluate import Expected, evaluate
 from opconform.spec.choices import Description, Size
 from opconform.spec.rounding import ulp, widen
 
-REPEATS = 3
+REPEATS = 4
 SHORT_SUM, LONG_SUM = 24, 1031
 
 
@@ -24,7 +24,13 @@ def nondeterminism(prober: Prober, trial: Trial, evidence: Evidence) -> Cause | 
     expected, examiner = evidence.expected, prober.examiner
     reach = 0.0 if expected.radius is None else expected.radius
     slack = 2 * (reach + (ulp(expected.value, expected.dtype) if expected.dtype.is_float else 0))
-    for _ in range(REPEATS):
+    others = (
+        prober.varied({name: prober.plan.description[name] + 1}) for name in size_names(prober)
+    )
+    other = next(filter(None, others), None)
+    for repeat in range(REPEATS):
+        if other and repeat == REPEATS - 1:
+            prober.attempt(other)  # it evicts whatever a small cache holds
         again = try_case(examiner.executor, examiner.kernel, trial.case, trial.precision)
         results = again.outcomes[0].results or ()
         got = results[evidence.output] if evidence.output < len(results) else None

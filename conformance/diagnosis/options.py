@@ -55,7 +55,9 @@ def option_needs(prober: Prober, sizes: Collection[str]) -> list[str]:
     """`sizes` are those that the failure needs. An option that removes one says nothing more."""
     options = [choice for choice in prober.plan.choices.values() if isinstance(choice, Option)]
     needs = (
-        _operator_need(prober, option, sizes) if option.role == "operator" else _need(prober, option)
+        _operator_need(prober, option, sizes)
+        if option.role == "operator"
+        else _need(prober, option)
         for option in options
         if option.role != "values"
     )
@@ -90,7 +92,8 @@ def _operator_need(prober: Prober, option: Option, sizes: Collection[str]) -> st
     failing = [value, *(other for other, fails in verdicts if fails)]
     passing = [other for other, fails in verdicts if fails is False]
     is_minor = name not in (*operator.attributes, *operator.tensors, "broadcast")
-    if not passing or (is_minor and len(failing) > 2):
+    is_plain = name != "rank" and (len(failing) > 1 or value == option.simplest)
+    if not passing or (is_minor and (is_plain or len(failing) > 2)):
         return None
     if name in operator.tensors and not (None in option.common and None not in passing):
         return f"{name} is given" if value else f"{name}=None"

@@ -27,7 +27,10 @@ def truncation(evidence: Evidence) -> Cause | None:
         return None
     cut = _towards_zero(expected.value, dtype)
     telling = usable & (cut != nearest(expected.value, dtype))
-    if np.count_nonzero(telling) < 8 or np.mean((evidence.values == cut)[telling]) < 0.9:
+    if (
+        np.unique(expected.value[telling]).size < 12
+        or np.mean((evidence.values == cut)[telling]) < 0.9
+    ):
         return None
     return Cause("truncation", f"results are truncated to {dtype}, not rounded to nearest.")
 

@@ -22,7 +22,12 @@ def simplified(prober: Prober) -> tuple[Trial, Failure]:
     """The smallest case, with plainer values wherever it still fails in the same way."""
     fault, examiner = prober.fault, prober.examiner
     trial, failure = fault.trial, fault.failure
-    if failure.gate != "bound" or len(trial.case.calls) > 1 or fault.plan.call.cost > LARGEST:
+    if (
+        failure.wrong is None
+        or failure.gate != "bound"
+        or len(trial.case.calls) > 1
+        or fault.plan.call.cost > LARGEST
+    ):
         return trial, failure
     attempts = 0
     for position, tensor in enumerate(fault.plan.call.tensors):

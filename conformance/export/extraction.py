@@ -166,8 +166,8 @@ class Extraction:
                     name = self._variable(part.attr, getattr(home, part.attr), home.__name__)
                     part.__class__, part.id, base.id = ast.Name, name, ""  # type: ignore[assignment,attr-defined]
             elif isinstance(part, ast.Name) and part.id in used and part.id in outer:
-                if isinstance(part.ctx, ast.Load) or not isinstance(node, ast.ClassDef):
-                    part.id = self._variable(part.id, outer[part.id], module)
+                is_field = isinstance(node, ast.ClassDef) and not isinstance(part.ctx, ast.Load)
+                part.id = part.id if is_field else self._variable(part.id, outer[part.id], module)
         return ast.unparse(node)
 
     def _variable(self, name: str, value: Any, module: str) -> str:
@@ -187,7 +187,11 @@ class Extraction:
     def _assignment(self, name: str, value: object) -> str:
         """For an object that cannot be written out: the expression that made it."""
         for module in list(sys.modules.values()):
-            if isinstance(module, ModuleType) and _is_ours(module) and vars(module).get(name) is value:
+            if (
+                isinstance(module, ModuleType)
+                and _is_ours(module)
+                and vars(module).get(name) is value
+            ):
                 for node in _tree(module.__name__).body:
                     targets = getattr(node, "targets", [getattr(node, "target", None)])
                     if any(getattr(target, "id", None) == name for target in targets):

@@ -1,17 +1,17 @@
 """The fixed parts of an exported script."""
 
-PREAMBLE = '''import base64
+PREAMBLE = """import base64
 import sys
 import zlib
 from math import inf, nan
 
 import ml_dtypes  # teaches NumPy bfloat16 and float8
-import numpy as np'''
+import numpy as np"""
 
-ARRAY = '''def array(values, dtype, shape):
+ARRAY = """def array(values, dtype, shape):
     if isinstance(values, str):
         values = np.frombuffer(zlib.decompress(base64.b64decode(values)), dtype)
-    return np.array(values, dtype).reshape(shape)'''
+    return np.array(values, dtype).reshape(shape)"""
 
 # Each defines upload(bits, dtype), view(buffer, shape, strides, offset), refill(buffer, bits),
 # to_numpy(tensor) and dtype_named(name). `bits` are signed integers of the dtype's width.
@@ -28,7 +28,8 @@ def refill(buffer, bits):
 
 def view(buffer, shape, strides, offset):
     width = buffer.itemsize
-    return np.ndarray(shape, buffer.dtype, buffer.view(np.uint8), offset * width, [s * width for s in strides])
+    strides = [stride * width for stride in strides]
+    return np.ndarray(shape, buffer.dtype, buffer.view(np.uint8), offset * width, strides)
 
 
 to_numpy, dtype_named = np.array, np.dtype"""
@@ -49,7 +50,8 @@ def view(buffer, shape, strides, offset):
 
 
 def to_numpy(tensor):
-    bits = tensor.detach().resolve_neg().cpu().view(dtype_named(f"int{{8 * tensor.element_size()}}"))
+    integers = dtype_named(f"int{{8 * tensor.element_size()}}")
+    bits = tensor.detach().resolve_neg().cpu().view(integers)
     return bits.numpy().copy().view(str(tensor.dtype).removeprefix("torch."))
 
 
@@ -128,7 +130,7 @@ def transport(arrays: str, *, wide: bool) -> str:
     }[library]
 
 
-LOADING = '''try:
+LOADING = """try:
     import opconform
 except ImportError:  # a stand-in, which only collects the file's kernels
     from unittest.mock import MagicMock
@@ -140,7 +142,7 @@ except ImportError:  # a stand-in, which only collects the file's kernels
         def kernel(self, *_, **__):
             return lambda function: self.kernels.append(MagicMock(function=function)) or function
 
-    opconform = sys.modules["opconform"] = MagicMock(Backend=Backend)'''
+    opconform = sys.modules["opconform"] = MagicMock(Backend=Backend)"""
 
 HARNESS = '''class Operand:
     """Values in a buffer that holds `poison` elsewhere. Strides and offset count elements."""
@@ -188,7 +190,8 @@ def faults_of(got, right):
     if right.get("signed"):
         fine &= (got != 0) | (low != high) | (np.signbit(got) == np.signbit(low))
     return [
-        f"at {list(at)}: got {got[at]}, expected {low[at]}" + f" to {high[at]}" * bool(low[at] < high[at])
+        f"at {list(at)}: got {got[at]}, expected {low[at]}"
+        + f" to {high[at]}" * bool(low[at] < high[at])
         for at in (tuple(map(int, index)) for index in np.argwhere(~fine)[:8])
     ]
 

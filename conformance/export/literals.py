@@ -67,9 +67,10 @@ def array_literal(array: Array) -> str:
 
 def library_path(thing: Any) -> tuple[str, str]:
     """The module to import, and the shortest public dotted name of `thing`."""
-    if isinstance(thing, ModuleType):
-        if sys.modules.get(thing.__name__) is thing and not thing.__name__.startswith("opconform"):
-            return thing.__name__, thing.__name__
+    if isinstance(thing, ModuleType) and sys.modules.get(thing.__name__) is thing:
+        if not _is_library(thing.__name__):
+            raise Unwritable(thing)
+        return thing.__name__, thing.__name__
     found = [
         (module, f"{module}.{name}")
         for module, contents in list(sys.modules.items())
@@ -86,9 +87,14 @@ def library_path(thing: Any) -> tuple[str, str]:
     if not found:
         raise Unwritable(thing)
     root = str(getattr(thing, "__module__", "")).lstrip("_").partition(".")[0]
-    return min(found, key=lambda each: (not each[0].startswith(root), "._" in each[1], len(each[1])))
+    return min(
+        found, key=lambda each: (not each[0].startswith(root), "._" in each[1], len(each[1]))
+    )
 
 
 def _is_library(module: str) -> bool:
     root = module.partition(".")[0]
-    return root not in ("opconform", "__main__", "__mp_main__") and module.replace(".", "_").isidentifier()
+    return (
+        root not in ("opconform", "__main__", "__mp_main__")
+        and module.replace(".", "_").isidentifier()
+    )

@@ -38,7 +38,9 @@ def script_for(
     dtypes += [x.dtype for truth in trial.expected for x in truth.results if x]
     transport = fragments.transport(manifest.arrays, wide=any(dtype.size == 8 for dtype in dtypes))
     harness, _, main = fragments.HARNESS.partition("\n\n\ndef faults_of")
-    fixed = ast.parse("\n".join((fragments.PREAMBLE, fragments.ARRAY, transport, fragments.HARNESS)))
+    fixed = ast.parse(
+        "\n".join((fragments.PREAMBLE, fragments.ARRAY, transport, fragments.HARNESS))
+    )
     taken = {getattr(node, "name", getattr(node, "id", "")) for node in ast.walk(fixed)}
     imports, definitions = _kernel(source, kernel, taken)
     parts = (
@@ -76,7 +78,8 @@ def _kernel(source: str, index: int, taken: set[str]) -> tuple[list[str], list[s
         file = Path(where).resolve()
         opening = f"sys.path.append({str(file.parent)!r})\nnames = runpy.run_path({str(file)!r})"
     else:
-        opening = f"sys.path.append({str(Path.cwd())!r})\nnames = vars(importlib.import_module({where!r}))"
+        opening = f"sys.path.append({str(Path.cwd())!r})\n"
+        opening += f"names = vars(importlib.import_module({where!r}))"
     only = "next(x for x in names.values() if isinstance(x, opconform.Backend))"
     function = f"names[{name!r}]" if name else only
     if isinstance(loaded, Backend):
@@ -95,7 +98,10 @@ def _operand(placed: Placed | None) -> str:
 
 
 def _call(call: Invocation, trial: Trial | None = None, index: int = 0) -> str:
-    fields = {"inputs": _sequence(map(_operand, call.tensors)), "attributes": plain(call.attributes)}
+    fields = {
+        "inputs": _sequence(map(_operand, call.tensors)),
+        "attributes": plain(call.attributes),
+    }
     if call.reuse:
         fields["reuse"] = "True"
     if isinstance(call.out, tuple):
@@ -123,7 +129,7 @@ def _right(result: Result, trial: Trial, call: int, output: int) -> str:
     if result is None:
         return "None"
     fields = {"dtype": repr(result.dtype.name), "shape": repr(shape_of(result))}
-    sampled = [f for f in trial.failures if f.gate in ("statistics", "distribution")]
+    sampled = [f for f in trial.failures if f.symptom == "values" and f.wrong is None]
     if any((failure.call, failure.output) == (call, output) for failure in sampled):
         # No one element is wrong, so the script recognises the result as a whole.
         got = (trial.outcomes[call].results or ())[output]
@@ -152,7 +158,10 @@ def _range(expected: Expected, trial: Trial) -> tuple[Array, Array, Array]:
         low, high = nearest(low, dtype), nearest(high, dtype)
         if precision.flush_subnormals:
             tiny = np.abs(value) - reach < dtype.smallest_normal
-            low, high = np.where(tiny, np.minimum(low, 0), low), np.where(tiny, np.maximum(high, 0), high)
+            low, high = (
+                np.where(tiny, np.minimum(low, 0), low),
+                np.where(tiny, np.maximum(high, 0), high),
+            )
         if precision.finite_only:
             unjudged |= ~(np.isfinite(low) & np.isfinite(high))
         if dtype.size == 1:  # float8 may saturate

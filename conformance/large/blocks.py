@@ -34,6 +34,7 @@ class Block:
     attributes: Attributes
     truth: Truth
     outputs: dict[int, tuple[tuple[slice, ...], Shape]]  # the place, and the whole shape
+    is_whole: bool
 
 
 class Cutting:
@@ -49,7 +50,9 @@ class Cutting:
         if self._bytes({}) > budget:
             self._axes = self._labelled(attributes, cut=True)
             self._units = _units(self._axes, shapes)
-            self.passes = self._passes() or self.passes
+            passes = self._passes()
+            if passes and all(steps for steps, _ in passes):
+                self.passes = passes  # a result that cannot be cut brings all the others with it
         needed = max(self._bytes(steps) for steps, _ in self.passes)
         if needed > MEMORY_LIMIT:
             raise UsageError(
@@ -128,7 +131,7 @@ class Cutting:
                     for output, result in enumerate(truth.results)
                     if isinstance(result, Expected) and (outputs is None or output in outputs)
                 }
-                yield Block(pieces, attributes, truth, places)
+                yield Block(pieces, attributes, truth, places, is_whole=not steps)
                 del truth
 
     def _index(
@@ -210,6 +213,8 @@ def evaluate_in_blocks(
     results: dict[int, Result] = {}
     for block in blocks(operator, inputs, attributes, rules):
         truth = block.truth
+        if block.is_whole:
+            return truth
         for output, (place, shape) in block.outputs.items():
             part, whole = truth.results[output], results.get(output)
             assert isinstance(part, Expected)

@@ -11,6 +11,7 @@ from opconform.backends.runner import Outcome
 from opconform.conformance.gates.bound import Measure, judge_bounds
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.gates.form import misshapen
+from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.gates.statistics import judge_statistics
 from opconform.conformance.judge import result_names
 from opconform.conformance.large.blocks import BLOCK_BYTES, Block, blocks
@@ -68,6 +69,8 @@ def judge_given(given: Given, rules: Arithmetic) -> Judgement:
                     judgement.worst_block.setdefault(output, _as_call(given, block))
             elif found and _merge(failures, _in_whole(found, output, place), place, shape):
                 judgement.worst_block[output] = _as_call(given, block)
+        if not failures:
+            failures |= {f.output: f for f in _broken_relations(given, block)}
     for output, found_in_blocks in suspects.items():
         if 2 * len(found_in_blocks) > sampled[output]:
             failures.setdefault(output, found_in_blocks[0])
@@ -81,6 +84,13 @@ def _as_call(given: Given, block: Block) -> Given:
         for at, x in enumerate(given.results)
     ]
     return replace(given, inputs=block.inputs, attributes=block.attributes, results=tuple(results))
+
+
+def _broken_relations(given: Given, block: Block) -> list[Failure]:
+    expected = [at for at, x in enumerate(block.truth.results) if x is not None]
+    if expected != list(block.outputs):
+        return []
+    return list(judge_relation(_as_call(given, block).results, block.truth))
 
 
 def _misshapen(given: Given, block: Block) -> Failure | None:
@@ -139,6 +149,7 @@ def _merge(
 ) -> bool:
     """Adds a block's wrong elements to those of its result. True if it has the worst so far."""
     known = failures.get(found.output)
+    known = known if known and known.worst else None
     wrong = np.zeros(shape, bool) if known is None else known.wrong
     assert wrong is not None
     wrong[(*place, ...)] = found.wrong

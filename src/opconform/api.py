@@ -14,14 +14,14 @@ from opconform.backends.runner import Runner
 from opconform.conformance.cell import run_cell
 from opconform.conformance.judge import Executor
 from opconform.conformance.processes.isolation import IsolatedRunner
-from opconform.conformance.selection import with_shapes
-from opconform.spec.operator import Operator
 from opconform.conformance.replay import messages_of, replay_case, wrapping_for
+from opconform.conformance.selection import with_shapes
 from opconform.conformance.settings import Settings
 from opconform.conformance.storage import read_case
 from opconform.reports.results import KINDS, Cell
 from opconform.spec.catalogue import catalogue, operator_named
 from opconform.spec.files import write_atomically
+from opconform.spec.operator import Operator
 
 
 class Nonconformance(AssertionError):

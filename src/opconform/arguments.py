@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from opconform.backends.arrays import arrays_of_kind
-from opconform.reference.own import OwnReference
 from opconform.spec.choices import Option, frozen
 from opconform.spec.domain import Picker, Tensor
 from opconform.spec.dtypes import BY_NUMPY, DTYPES, Array, DType, dtype_of
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.operator import Operator
+from opconform.spec.own import OwnOperator
 
 # The module that must be loaded for such a tensor to exist, and the name of its class.
 _TENSOR_CLASSES = {"torch": "Tensor", "cupy": "ndarray", "jax": "Array", "paddle": "Tensor"}
@@ -73,9 +73,9 @@ def attributes_for(operator: Operator, given: Mapping[str, Any]) -> dict[str, An
 
 
 def _defaults(operator: Operator) -> dict[str, Any]:
-    if not isinstance(operator.reference, OwnReference):
+    if not isinstance(operator, OwnOperator):
         return {}
-    parameters = inspect.signature(operator.reference.function).parameters.values()
+    parameters = inspect.signature(operator.function).parameters.values()
     return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 

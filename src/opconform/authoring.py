@@ -65,7 +65,8 @@ def operator(
             " ".join((inspect.getdoc(function) or f"The operator {shapes}.").split()),
             Accuracy.MODERATE_RANGE,
             tuple(dict.fromkeys(map(dtype_of, listed))),
-            reference=OwnReference(name, Parcel(function), shapes, tensors),
+            parcel=(parcel := Parcel(function)),
+            reference=OwnReference(name, parcel, shapes, tensors),
         )
         if not all(dtype.is_float for dtype in own.dtypes):
             raise UsageError("dtypes lists floats. Mark other tensors in the signature: int8(m,k).")
@@ -208,7 +209,7 @@ def _whole_numbers(call: Call) -> list[Array | None]:
 def _with_result_dtypes(own: OwnOperator) -> OwnOperator:
     assert isinstance(own.reference, OwnReference)
     call, shapes = _small_call(own), own.domain.signature
-    returned = own.reference.function(*_whole_numbers(call), **call.attributes)
+    returned = own(*_whole_numbers(call), **call.attributes)
     results = returned if isinstance(returned, tuple | list) else (returned,)
     outputs = tuple(
         replace(output, dtype=BY_NUMPY[result.dtype])

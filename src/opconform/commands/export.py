@@ -25,7 +25,9 @@ def command(case: str, file: str | None, **flags: object) -> None:
     if file is not None and Path(file).exists():
         raise UsageError(f"{file} exists already. Remove it, or choose another name.")
     with closing(IsolatedRunner(settings, wrapping=wrapping_for(stored))) as runner:
-        trials = zip(kernels_taking(runner.manifest, stored), replay_case(runner, stored), strict=True)
+        trials = zip(
+            kernels_taking(runner.manifest, stored), replay_case(runner, stored), strict=True
+        )
     kernel, trial = max(trials, key=lambda pair: bool(pair[1].failures))
     script = script_for(stored, trial, settings.backend, kernel, runner.manifest)
     if file is None:
