@@ -22,11 +22,11 @@ def stages(
     if settings.shapes is not None:
         yield from _listed_shapes(space, manifest, settings, cell)
         return
-    yield space, planned(space, settings.effort, settings.seed)
+    yield space, (plans := planned(space, settings.effort, settings.seed))
     # A kernel that fails anyway would only repeat its findings there.
     is_clean = not cell.findings and not cell.known
     if settings.effort == "thorough" and is_clean and (far := far_space(space, manifest.arrays)):
-        yield far, far_plans(far, settings.seed)
+        yield far, far_plans(far, plans)
 
 
 def _listed_shapes(

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from opconform.backends.far import KINDS
-from opconform.conformance.cases.boundaries import FixedCases
-from opconform.conformance.cases.space import Plan, Space
+from opconform.conformance.cases.space import SINGLE, Plan, Space
 
 COUNT = 12
 
@@ -21,13 +20,10 @@ def far_space(space: Space, arrays: str) -> FarSpace | None:
     return FarSpace(space.operator, space.dtype, space.only, ("contiguous",), space.finite_only)
 
 
-def far_plans(space: FarSpace, seed: int) -> list[Plan]:
-    plans = [
-        plan
-        for plan in FixedCases(space).small()
-        if plan.description.get("values") in ("normal", "integers")
-        and plan.call.present
-        and all(2 < tensor.size <= 2**12 for tensor in plan.call.present[:1])
-    ]
-    spread = plans[:: max(len(plans) // COUNT, 1)]
-    return [plan.seeded(seed, "far", index) for index, plan in enumerate(spread)]
+def far_plans(space: FarSpace, earlier: list[Plan]) -> list[Plan]:
+    """Some of the small plans that have run, with plain values."""
+    small = [p for p in earlier if p.call.cost <= 2**12 and any(x.size > 2 for x in p.call.present)]
+    plain = {"values": "normal", "sequence": SINGLE}
+    spread = small[:: max(len(small) // COUNT, 1)]
+    plans = (space.described(plan.description | plain, plan.seed) for plan in spread)
+    return [plan for plan in plans if plan]
