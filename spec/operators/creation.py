@@ -199,7 +199,7 @@ def uniform_random(pick: Picker) -> Call:
 )
 def bernoulli(pick: Picker) -> Call:
     """Each element on its own is one with the probability that p has there, and else zero."""
-    p = pick.tensor("p", pick.shape(), Values(0, 1, binding=True))
+    p = pick.tensor("p", pick.shape(), Values(0, 1, binding=True, nan=False))
     return Call(p, seed=random_seed(pick)).returning(p.shape, work=COIN_WORK * p.size)
 
 

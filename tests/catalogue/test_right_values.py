@@ -1,0 +1,85 @@
+"""The right answers to inputs on which released frameworks have gone wrong."""
+
+import numpy as np
+import pytest
+
+from opconform.spec.dtypes import dtype_of
+from opconform.spec.rounding import nearest
+from tests.catalogue.cases import truth_of
+
+WINDOW = {"stride": (1, 2), "dilation": (1, 1), "data_format": "NCHW"}
+
+
+def allowed(name, dtype, *tensors, output=0, **attributes):
+    """The least and the greatest result that pass."""
+    arrays = [None if x is None else np.array(x).astype(dtype_of(dtype).numpy) for x in tensors]
+    expected = truth_of(name, arrays, attributes, dtype)[output]
+    radius = 0 if expected.radius is None else expected.radius
+    return [nearest(expected.value + side * radius, expected.dtype) for side in (-1, 1)]
+
+
+def assert_only(ends, right, rel=0.0):
+    for end in ends:
+        np.testing.assert_allclose(end, right, rtol=rel, atol=1e-30 * rel)
+
+
+def test_prelu_takes_the_last_axis_for_the_channels_when_all_axes_are_alike():
+    weight = [1.0, 2.0, 3.0, 4.0]
+    x = -np.ones((1, 4, 4, 4))
+    assert_only(allowed("prelu", "f32", x, weight, mode="channel", data_format="NHWC"), x * weight)
+
+
+def test_prelu_weight_gradient():
+    tensors = [[1, 1]], [[1, -2]], [0.25]
+    ends = allowed("prelu_grad", "f32", *tensors, output=1, mode="all", data_format="NCHW")
+    assert_only(ends, [-2], rel=1e-6)
+
+
+def test_a_tiny_value_becomes_zero_in_float16():
+    assert_only(allowed("fill_constant", "f16", shape=(1,), value=6.6e-24, dtype="float16"), [0])
+    assert_only(allowed("cast", "f32", [6.6e-24], dtype="float16"), [0])
+
+
+def test_log_softmax_is_not_clamped():
+    low, high = allowed("log_softmax", "f32", [0, -100], axis=-1)
+    assert low == pytest.approx([0, -100], abs=1e-3)
+    assert high == pytest.approx([0, -100], abs=1e-3)
+
+
+@pytest.mark.parametrize("x", [[2.0**127], [np.inf, np.inf]])
+def test_gelu_of_a_huge_value_is_that_value(x):
+    assert_only(allowed("gelu", "f32", x, approximate=False), x, rel=1e-5)
+
+
+def test_conv2d_with_an_output_width_of_one():
+    x, weight = np.arange(1, 13).reshape(1, 2, 3, 2), np.ones((10, 1, 2, 4))
+    ends = allowed("conv2d", "bf16", x, weight, None, padding=((0, 0), (1, 1)), groups=2, **WINDOW)
+    assert_only([end[0, 0, :, 0] for end in ends], [10, 18])
+
+
+def test_a_tap_that_sees_only_padding_has_no_gradient():
+    tensors = np.ones((1, 1, 1, 2)), np.ones((1, 17, 1, 1)), np.ones((1, 17, 1, 3)), None
+    window = {"padding": ((0, 0), (2, 2)), "groups": 1, **WINDOW}
+    ends = allowed("conv2d_grad", "bf16", *tensors, output=1, **window)
+    assert_only(ends, np.broadcast_to([1, 0, 1], (1, 17, 1, 3)))
+
+
+def test_layer_norm_bias_gradient_counts_every_row():
+    x = np.random.default_rng(0).standard_normal((4096, 2))
+    ends = allowed("layer_norm_grad", "bf16", x * 0 + 1, x, [1, 1], [0, 0], output=2, eps=1e-5)
+    assert_only(ends, [4096, 4096])
+
+
+def test_erf_does_not_cancel_near_zero():
+    assert_only(allowed("erf", "bf16", [1e-7]), [1.13e-7], rel=0.01)
+
+
+def test_two_million_normal_samples_reach_past_four():
+    attributes = {"shape": (2_000_000,), "mean": 0.0, "std": 1.0, "seed": 1, "dtype": "bfloat16"}
+    (law,) = truth_of("gaussian_random", [], attributes, "bf16")
+    assert law.quantile(np.array([0.5, 1 - 1 / 2e6])) == pytest.approx([0, 4.89], abs=0.01)
+
+
+@pytest.mark.parametrize("x", [[1, np.nan], [np.nan, 1]])
+def test_max_gives_nan_wherever_it_lies(x):
+    assert np.isnan(allowed("max", "f32", x, axis=None, keepdims=False)).all()
