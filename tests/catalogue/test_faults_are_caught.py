@@ -1,7 +1,4 @@
-"""For every operator, the suite fails the cpu kernel once one of four faults is put in it.
-
-Operators that are not random get only the cases of quick effort.
-"""
+"""For every operator, the suite fails the cpu kernel once one of four faults is put in it."""
 
 from functools import lru_cache, partial
 
@@ -61,7 +58,7 @@ def narrower(wide, narrow, sound, *tensors, **attributes):
     def converted(source, target, x):
         return x.astype(target.numpy) if x is not None and x.dtype == source.numpy else x
 
-    if attributes.get("dtype") == wide.numpy:
+    if str(attributes.get("dtype")) == wide.name:
         attributes["dtype"] = narrow.numpy
     returned = sound(*(converted(wide, narrow, x) for x in tensors), **attributes)
     return each_result(partial(converted, narrow, wide), returned)
@@ -108,9 +105,14 @@ def outputs_of(operator):
 
 
 @lru_cache(maxsize=2)
+def quick_plans(operator, dtype):
+    return planned(Space(operator, dtype), "quick", 0)
+
+
 def plans_of(operator, dtype):
-    effort = "standard" if operator.accuracy is Accuracy.RANDOM else "quick"
-    return planned(Space(operator, dtype), effort, 0)
+    """The cases of standard effort, after the few of quick effort, which mostly suffice."""
+    yield from quick_plans(operator, dtype)
+    yield from planned(Space(operator, dtype), "standard", 0)
 
 
 @pytest.mark.parametrize(
