@@ -17,6 +17,7 @@ def test_gradient_is_the_slope(operator):
     for case in ordinary_cases(operator, FLOAT64, 10):
         (dy, *tensors), attributes = inputs_of(case.calls[0]), case.calls[0].attributes
         gradients = truth_of(operator, [dy, *tensors], attributes, FLOAT64)
+        here = truth_of(operator.forward, tensors, attributes, FLOAT64)[0]
         for at, gradient in enumerate(gradients):
             if gradient is None:
                 continue
@@ -32,6 +33,8 @@ def test_gradient_is_the_slope(operator):
             )
             if not (is_tight(above).all() and np.isfinite(above.value).all()):
                 continue  # the operator has several right answers here
+            if np.abs(above.value + below.value - 2 * here.value).max() > 1e4 * STEP:
+                continue  # the step crossed a jump
             terms = gradient.value * direction
             slope = np.sum(dy * (above.value - below.value)) / (2 * STEP)
             scale = np.abs(terms).sum() + np.abs(dy * above.value).sum() / 100

@@ -10,7 +10,7 @@ from tests.catalogue.cases import truth_of
 WINDOW = {"stride": (1, 2), "dilation": (1, 1), "data_format": "NCHW"}
 
 
-def allowed(name, dtype, *tensors, output=0, **attributes):
+def allowed(name, dtype, /, *tensors, output=0, **attributes):
     """The least and the greatest result that pass."""
     arrays = [None if x is None else np.array(x).astype(dtype_of(dtype).numpy) for x in tensors]
     expected = truth_of(name, arrays, attributes, dtype)[output]
