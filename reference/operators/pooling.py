@@ -19,6 +19,7 @@ from opconform.reference.idioms import (
     unjudged,
 )
 from opconform.reference.movement_rules import scattered
+from opconform.reference.relations import conserving
 from opconform.reference.steps import exact
 from opconform.spec.dtypes import FLOAT32, Array, Shape
 from opconform.spec.windows import pooled_size
@@ -88,7 +89,16 @@ def max_pool2d_grad(dy: Real, x: Real, *, data_format: str, **window: Any) -> Re
     if not isinstance(dy, Bounded):
         shares = shares / np.maximum((winners & windows.inside).sum(TAPS, keepdims=True), 1)
     shares = unjudged(either(shares, 0, where=tied), where=np.isnan(largest))
-    return (in_format(windows.spread(shares), data_format),)
+    gradients = (in_format(windows.spread(shares), data_format),)
+    # Where a cell of -inf ties with padding, the padding may take the gradient.
+    if not tied.any() or (largest == -np.inf).any():
+        return gradients
+    return conserving(
+        gradients,
+        dy,
+        lambda dx: channels_first(dx, data_format).sum((2, 3)),
+        lambda each: each.sum((2, 3, 4, 5)),
+    )
 
 
 def _averaged(windows: Windows, counts: Array, x: Real) -> Real:

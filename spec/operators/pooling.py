@@ -68,7 +68,7 @@ def _pooling(pick: Picker, *flags: str) -> Call:
     edges=(
         *WINDOW_EDGES,
         "Padding never wins. A window that holds NaN gives NaN, and its gradient is not judged.",
-        "Each of the cells that tie for a window's maximum may get any share of its gradient.",
+        "Cells that tie for a window's maximum share its gradient in any way that adds up to it.",
     ),
     known_as="max_pool2d max_pool2d MaxPool",
 )

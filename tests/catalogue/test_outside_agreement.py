@@ -2,13 +2,15 @@
 
 from contextlib import closing
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from opconform.backends.runner import Runner
 from opconform.conformance.judge import inputs_of
+from opconform.conformance.processes.isolation import IsolatedRunner
+from opconform.conformance.settings import Settings
 from opconform.spec.dtypes import FLOAT64
 from opconform.spec.operator import Accuracy
 from tests.catalogue.cases import each_operator, is_tight, ordinary_cases, truth_of
@@ -18,19 +20,20 @@ CASES = 12
 
 @pytest.fixture(scope="module")
 def pytorch():
-    pytest.importorskip("torch")
-    from opconform.backends.pytorch.backend import native
-
-    with closing(Runner(native)) as runner:
+    """In a process of its own, since some ordinary cases crash it."""
+    if find_spec("torch") is None:
+        pytest.skip("PyTorch is not installed")
+    with closing(
+        IsolatedRunner(Settings(backend="torch-native", threads=1, timeout=600))
+    ) as runner:
         yield runner
 
 
 def results_of(runner, case):
-    """None if PyTorch has no kernel for the case."""
+    """None if PyTorch has no kernel for the case, or crashes on it."""
     for index, kernel in enumerate(runner.manifest.kernels):
         if kernel.op == case.operator.name and case.dtype in kernel.dtypes:
             (outcome,) = runner.run(index, case.calls)
-            assert outcome.crash is None
             return outcome.results
     return None
 
