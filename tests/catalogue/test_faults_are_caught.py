@@ -71,15 +71,13 @@ def narrow_result(sound, *tensors, **attributes):
 
 
 # Where a fault changes no result, or nothing that the specification fixes.
-ALL_ZERO = {f"{name}_grad" for name in ("sign", "floor", "ceil", "trunc", "round", "floor_divide")}
-READS_NO_VALUES = {"fill_any_like", *ALL_ZERO}
-ROUNDS_NOTHING = {"bernoulli", *ALL_ZERO}
+READS_NO_VALUES = {"fill_any_like"}
+ROUNDS_NOTHING = {"bernoulli"}
 
 
 def faults_of(operator):
     usual = FLOAT32 if FLOAT32 in operator.dtypes else operator.dtypes[0]
-    if operator.name not in ALL_ZERO:
-        yield "zeros", usual, zeros
+    yield "zeros", usual, zeros
     for output in outputs_of(operator):
         yield f"last-of-{output}", usual, partial(spoiled_last, output)
     if operator.tensors and operator.name not in READS_NO_VALUES:

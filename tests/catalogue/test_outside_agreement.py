@@ -11,11 +11,16 @@ from scipy import stats
 from opconform.conformance.judge import inputs_of
 from opconform.conformance.processes.isolation import IsolatedRunner
 from opconform.conformance.settings import Settings
-from opconform.spec.dtypes import FLOAT64
+from opconform.spec.dtypes import FLOAT32, FLOAT64
 from opconform.spec.operator import Accuracy
+from opconform.spec.rounding import ulp
 from tests.catalogue.cases import each_operator, is_tight, ordinary_cases, truth_of
 
 CASES = 12
+# Defects of PyTorch 2.13, where finite differences side with the reference. It holds 1/6 as a
+# float32; and on some channels-last views one of these crashes and the other is wrong.
+RELATIVE = {"hardsigmoid_grad": 1e-7}
+ONLY_NCHW = ("group_norm_grad", "instance_norm_grad")
 
 
 @pytest.fixture(scope="module")
@@ -38,31 +43,34 @@ def results_of(runner, case):
     return None
 
 
-def count_agreeing(got, expected):
+def count_agreeing(got, expected, relative):
     """Where several answers are right, PyTorch's is one of them. Elsewhere it is the value."""
     assert (got.shape, got.dtype) == (expected.value.shape, expected.dtype.numpy)
     got, value = got.astype(np.float64), expected.value.astype(np.float64)
-    rounding = max(1e-10, expected.dtype.unit_roundoff) if expected.dtype.is_float else 0
     scale = np.abs(value[np.isfinite(value)]).max(initial=1)
-    tight = is_tight(expected)
-    room = rounding * np.abs(value) + 1e-10 * scale + expected.dtype.smallest_subnormal
-    if expected.radius is not None:
-        room = room + np.where(tight, 0, np.nan_to_num(expected.radius, nan=np.inf))
-    with np.errstate(invalid="ignore"):
+    radius = np.broadcast_to(0 if expected.radius is None else expected.radius, value.shape)
+    tight = is_tight(expected) if expected.dtype is FLOAT64 else radius <= 1e-3 * scale
+    room = relative * scale + np.where(is_tight(expected), 0, radius)
+    with np.errstate(all="ignore"):
+        if expected.dtype.is_float:
+            room = room + ulp(value, expected.dtype) / 2
         agree = (np.abs(got - value) <= room) | (got == value) | np.isnan(got) & np.isnan(value)
-    assert (agree | (room == np.inf)).all()
-    return np.count_nonzero(tight if expected.dtype is FLOAT64 else room <= scale / 8)
+    assert agree[radius < np.inf].all()
+    return np.count_nonzero(tight)
 
 
 @each_operator(lambda operator: operator.accuracy is not Accuracy.RANDOM)
 def test_reference_agrees_with_pytorch(operator, pytorch):
-    dtype, compared = operator.dtypes[0], 0
+    dtype = FLOAT32 if "quantize" in operator.name else operator.dtypes[0]
+    relative, compared = RELATIVE.get(operator.name, 1e-10), 0
     for case in ordinary_cases(operator, dtype, 4 * CASES):
+        call = case.calls[0]
+        if operator.name in ONLY_NCHW and call.attributes["data_format"] == "NHWC":
+            continue
         if compared < CASES and (results := results_of(pytorch, case)):
-            call = case.calls[0]
             truths = truth_of(operator, inputs_of(call), call.attributes, dtype)
             pairs = [pair for pair in zip(results, truths, strict=True) if pair[1] is not None]
-            counts = [count_agreeing(*pair) for pair in pairs]
+            counts = [count_agreeing(*pair, relative) for pair in pairs]
             compared += all(counts)
     assert compared >= CASES // 2
 
