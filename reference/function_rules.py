@@ -98,7 +98,11 @@ def _slack(ufunc: np.ufunc, x: Bounded, result: Bounded) -> Any:
     if name in ("gammaln", "psi"):
         # Both have zeros that come of cancellation; left of 0, in the reflection formula.
         terms = 1 + np.where(x.value < 0, Bounded(_widest(ufunc, 1 - x.value)).magnitude, 0)
-        return 2 * Primitive.SPECIAL.value * rules.roundoff * terms
+        slack = 2 * Primitive.SPECIAL.value * rules.roundoff * terms
+        if name == "psi":  # its reflection rounds pi * x, beside a pole
+            steepness = np.square(np.pi / np.sin(np.pi * (x.magnitude % 1)))
+            slack = slack + np.where(x.value < 0, 2 * rules.roundoff * x.magnitude * steepness, 0)
+        return slack
     if name in ("erfc", "ndtr") and rules.compute.size == 8:
         # SciPy's tails round x * x before taking exp, and have nothing wider to do it in.
         return 4 * rules.roundoff * np.square(np.minimum(x.magnitude, 40)) * result.magnitude

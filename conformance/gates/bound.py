@@ -133,7 +133,10 @@ def _within_bounds(got: Array, truth: Array, radius: Any, dtype: DType, rules: A
     low, high = nearest(truth - radius, dtype), nearest(truth + radius, dtype)
     right = ((low <= got) & (got <= high)) | (np.isnan(got) & np.isnan(truth))
     if rules.precision.flush_subnormals:
-        right |= (got == 0) & (np.abs(truth) - radius < dtype.smallest_normal)
+        # Subnormals that compare as zeros may also stand in for each other, as in a sort.
+        right |= (np.abs(got) < dtype.smallest_normal) & (
+            np.abs(truth) - radius < dtype.smallest_normal
+        )
     if dtype.size == 1:
         # float8 hardware may saturate or overflow. Without an infinity, overflow is NaN.
         right |= (got == dtype.highest) & (high == np.inf) | (got == dtype.lowest) & (
