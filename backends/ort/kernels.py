@@ -128,7 +128,7 @@ KERNELS: dict[str, Entry] = {
     "scatter_add": Entry("ScatterElements", fixed(reduction="add")),
     "tril": Entry("Trilu", adapters.triangle(upper=False)),
     "triu": Entry("Trilu", adapters.triangle(upper=True)),
-    "one_hot": Entry("OneHot", adapters.one_hot),
+    "one_hot": Entry("OneHot", adapters.one_hot, {"rank": [1, 2, 3, 4, 5]}),
     # creation
     "fill_constant": Entry("ConstantOfShape", adapters.fill_constant),
     "fill_any_like": Entry("ConstantOfShape", adapters.fill_any_like),

@@ -47,9 +47,9 @@ def weights(x: Array, *tensors: Array | None) -> list[Any]:
     return [Initializer(w) if stored and w is not None else w for w in tensors]
 
 
-def _new_session(model: bytes) -> Any:
+def _new_session(model: bytes, threads: int = THREADS) -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = THREADS
+    options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors arrive as exceptions
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(
@@ -115,9 +115,11 @@ def run(
     if seed is not None:
         # The attribute of that name is a float32, which cannot tell large seeds apart.
         onnxruntime.set_seed(seed)
-    open_session = _session if seed is None else _new_session  # a session is seeded once
+    model = _model(node, inputs)
     try:
-        values = open_session(_model(node, inputs)).run_with_ort_values(results, feed)
+        # A session is seeded once. Drawing is serial, and starting threads would cost the most.
+        session = _session(model) if seed is None else _new_session(model, threads=1)
+        values = session.run_with_ort_values(results, feed)
     except Exception as error:
         if refusal := _REFUSAL.search(str(error)):
             raise Unsupported(refusal[0]) from error

@@ -9,7 +9,7 @@ from onnxruntime.capi import _pybind_state
 from opconform.spec.dtypes import DTYPES, FLOAT16, FLOAT32, FLOATS, DType
 
 CONTRIBUTED = "com.microsoft"
-OLDEST_OPSET, FUNCTIONS_OPSET = 7, 22
+OLDEST_OPSET, FUNCTIONS_OPSET = 7, 21  # at 22, some functions expand into nodes with no kernel
 _SPELLINGS = {"float32": "float", "float64": "double"}
 _KERNELS = [
     kernel

@@ -6,6 +6,7 @@ from typing import Any
 
 import paddle
 
+from opconform.backends.autodiff import constants_of
 from opconform.backends.interface import Backend
 from opconform.backends.paddlepaddle.execution import Function, as_onednn_graph, eagerly, gradient
 from opconform.backends.paddlepaddle.kernels import KERNELS, Entry
@@ -21,9 +22,11 @@ paddle.base.core.set_num_threads(THREADS)
 
 def _dtypes(operator: Operator, entry: Entry, library: str) -> list[DType]:
     kernel = entry.kernel or (operator.forward or operator).name
-    if library == "ONEDNN" and operator.forward:
-        kernel += "_grad"  # or the gradient would come from the plain CPU kernel
     registered = registered_dtypes(kernel, library)
+    if operator.forward:
+        backward = registered_dtypes(f"{kernel}_grad", library)
+        # Other kernels can make up a gradient, but under oneDNN those would be the plain CPU ones.
+        registered &= backward if backward or library == "ONEDNN" else registered
     if registered and entry.dtypes:
         registered = set(map(dtype_of, entry.dtypes))
     return [dtype for dtype in operator.dtypes if dtype in registered]
@@ -35,7 +38,9 @@ def _backend(name: str, library: str, run: Function, **settings: Any) -> Backend
         entry = KERNELS.get((operator.forward or operator).name)
         if entry is None or not (dtypes := _dtypes(operator, entry, library)):
             continue
-        adapter = partial(gradient, run) if operator.forward else run
+        adapter = (
+            partial(gradient, run, constants_of(operator.forward)) if operator.forward else run
+        )
         backend.kernel(operator, dtypes=dtypes, only=entry.only)(partial(adapter, entry.function))
     return backend
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import paddle
 
-from opconform.backends.autodiff import gradients
+from opconform.backends.autodiff import differentiable, gradients
 from opconform.backends.interface import Unsupported
 
 Tensor: TypeAlias = Any
@@ -71,17 +71,23 @@ def _backward(
     for at in wanted:
         inputs[at].stop_gradient = False
     differentiate = paddle.grad if eager else paddle.static.gradients
-    result = forward(*inputs, **attributes)
-    values = result[0] if isinstance(result, tuple) else result  # topk has indices too
-    return differentiate([values], [inputs[at] for at in wanted], [dy])
+    result = differentiable(forward(*inputs, **attributes))
+    if result.shape != dy.shape:  # Paddle would read past the end of dy
+        raise Unsupported("Paddle's forward result has another shape than dy")
+    return differentiate([result], [inputs[at] for at in wanted], [dy])
 
 
 def gradient(
-    run: Function, forward: Function, dy: Tensor, *tensors: Tensor, **attributes: Any
+    run: Function,
+    constants: Sequence[int],
+    forward: Function,
+    dy: Tensor,
+    *tensors: Tensor,
+    **attributes: Any,
 ) -> tuple[Tensor, ...]:
     """`run` is `eagerly` or `as_onednn_graph`."""
 
     def differentiate(wanted: list[int]) -> Any:
         return run(partial(_backward, forward, wanted), dy, *tensors, **attributes)
 
-    return gradients(differentiate, tensors, lambda x: x.dtype in _FLOATS)
+    return gradients(differentiate, tensors, lambda x: x.dtype in _FLOATS, constants)

@@ -15,7 +15,7 @@ from opconform.backends.paddlepaddle.execution import Function
 class Entry:
     function: Function
     kernel: str = ""  # the one in Paddle's registry that does the work, if its name is not ours
-    only: dict[str, list[Any]] = field(default_factory=dict)
+    only: dict[str, list[Any]] = field(default_factory=dict)  # Paddle refuses the rest
     dtypes: tuple[str, ...] = ()  # where the registry lists those of another tensor
 
 
@@ -80,9 +80,9 @@ KERNELS: dict[str, Entry] = {
         lambda x, *, factor, data_format: functional.pixel_unshuffle(x, factor, data_format)
     ),
     # normalisation
-    "layer_norm": Entry(adapters.layer_norm),
+    "layer_norm": Entry(adapters.layer_norm, only={"rank": [2, 3], "eps": [1e-5, 1e-6, 1e-3]}),
     "batch_norm": Entry(adapters.batch_norm),
-    "group_norm": Entry(adapters.group_norm),
+    "group_norm": Entry(adapters.group_norm, only={"rank": [3, 4, 5]}),
     "instance_norm": Entry(adapters.instance_norm, only={"data_format": ["NCHW"]}),
     # transformer
     "attention": Entry(adapters.attention, "softmax"),

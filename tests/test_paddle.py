@@ -1,0 +1,84 @@
+"""The Paddle backends on the real library, at the release that the test constraints pin."""
+
+import numpy as np
+import pytest
+
+from opconform.backends.arrays import arrays_of_kind
+from opconform.backends.interface import Unsupported
+from opconform.conformance.cases.placing import place
+from opconform.spec.catalogue import catalogue
+from opconform.spec.dtypes import BFLOAT16, DTYPES, FLOAT32
+from tests.shell import cells_in, shell
+
+FORWARD = ("prelu", "channel_shuffle", "elementwise_div", "conv2d")
+CREATING = ("gaussian_random", "fill_constant", "fill_any_like")
+
+
+def run(backend, ops, *dtypes):
+    chosen = " ".join([*(f"--op {op}" for op in ops), *(f"--dtype {name}" for name in dtypes)])
+    shell(f"opconform run --backend {backend} --effort quick -n 1 {chosen}", exits=1)
+    return cells_in()
+
+
+def with_status(cells, status):
+    return {name for name, cell in cells.items() if cell["status"] == status}
+
+
+def test_eager_paddle_has_its_known_defects_and_no_others(folder):
+    ops = (*FORWARD, *(f"{op}_grad" for op in FORWARD), *CREATING)
+    cells = run("paddle", ops, "float32", "float16")
+    fills = {"fill_constant-float16", "fill_any_like-float16"}
+    assert with_status(cells, "fail") == {"prelu_grad-float32", *fills}
+    assert with_status(cells, "pass") == {
+        *(f"{op}-float32" for op in ops if op != "prelu_grad"),
+        "gaussian_random-float16",
+    }
+    assert "SIGSEGV" in cells["prelu_grad-float32"]["findings"][0]["message"]
+    assert {finding["kind"] for name in fills for finding in cells[name]["findings"]} == {"edge"}
+    assert {"sliced", "broadcast", "channels_last"} <= set(cells["conv2d-float32"]["layouts"])
+
+
+def test_onednn_gets_prelu_wrong_with_the_channels_last(folder):
+    # prelu_grad is left out: it loses its process two dozen times.
+    cells = run("paddle-onednn", (*FORWARD, "conv2d_grad", *CREATING), "float32")
+    findings = cells["prelu-float32"]["findings"]
+    assert "wrong" in {finding["kind"] for finding in findings}
+    assert all('data_format="NHWC"' in finding["message"] for finding in findings)
+    assert with_status(cells, "unsupported") == {"channel_shuffle-float32", "fill_any_like-float32"}
+    assert {"conv2d-float32", "fill_constant-float32"} <= with_status(cells, "pass")
+
+
+@pytest.mark.parametrize("dtype", DTYPES.values(), ids=str)
+def test_tensors_arrive_with_their_bits_and_strides(dtype):
+    arrays = arrays_of_kind("paddle")
+    values = (np.arange(24).reshape(2, 3, 4) % 7).astype(dtype.numpy)
+    for layout in arrays.layouts:
+        placed = place(values, layout, channel_axis=1, seed=1)
+        buffer = arrays.upload(placed.buffer, dtype)
+        tensor = arrays.view(buffer, placed.placement)
+        assert buffer.data_ptr() % 256 == 0
+        assert tuple(tensor.strides) == placed.placement.strides
+        assert arrays.to_numpy(tensor).tobytes() == placed.array.tobytes()
+        assert np.array_equal(arrays.download(buffer, dtype), placed.buffer)
+        assert arrays.refill(buffer, np.zeros_like(placed.buffer))
+        assert not any(arrays.to_numpy(tensor).tobytes())
+
+
+def test_every_entry_names_an_operator_and_a_kernel_that_exist():
+    from opconform.backends.paddlepaddle.backend import eager
+    from opconform.backends.paddlepaddle.kernels import KERNELS
+
+    served = {kernel.declaration.op for kernel in eager.kernels}
+    gradients = {f"{name}_grad" for name in KERNELS} & set(catalogue())
+    assert served == {*KERNELS, *gradients}
+
+
+def test_a_dtype_that_the_registry_lacks_is_one_that_paddle_refuses():
+    import paddle
+
+    from opconform.backends.paddlepaddle.execution import eagerly
+    from opconform.backends.paddlepaddle.registry import registered_dtypes
+
+    assert {FLOAT32, BFLOAT16} & registered_dtypes("sin", "CPU") == {FLOAT32}
+    with pytest.raises(Unsupported, match=r"bfloat16.*`sin` is not registered"):
+        eagerly(paddle.sin, paddle.ones([2], "bfloat16"))
