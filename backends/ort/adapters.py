@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 from opconform.backends.interface import Unsupported
 from opconform.backends.ort.nodes import element_type, integers, node, run, weights
-from opconform.spec.dtypes import Array, Shape
+from opconform.spec.dtypes import Array, Shape, dtype_of
 from opconform.spec.windows import explicit_pads, transposed_window
 
 Adapter: TypeAlias = Callable[..., Any]
@@ -134,8 +134,15 @@ def interpolate(
     return node(op, x, None, None, sizes, coordinate_transformation_mode=coordinates, **sampling)
 
 
-def normalise(op: str, *tensors: Array, eps: float, data_format: str = "", **others: Any) -> Array:
-    return node(op, *tensors, epsilon=eps, num_groups=others.get("groups"))
+def normalise(op: str, *tensors: Array, eps: float, data_format: str = "") -> Array:
+    return node(op, *tensors, epsilon=eps)
+
+
+def group_norm(
+    op: str, x: Array, *affine: Array, groups: int, eps: float, data_format: str
+) -> Array:
+    compute = element_type(dtype_of(x.dtype).compute.numpy)  # by default float32, for float64 too
+    return node(op, x, *affine, num_groups=groups, epsilon=eps, stash_type=compute)
 
 
 def batch_norm(

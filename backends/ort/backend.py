@@ -11,9 +11,12 @@ from opconform.backends.ort.kernels import KERNELS
 from opconform.backends.ort.nodes import THREADS
 from opconform.backends.ort.registry import registered_dtypes
 from opconform.spec.catalogue import catalogue
+from opconform.spec.dtypes import FLOAT64
 
 # Those by which its math library picks a kernel, which it does not report.
 _INSTRUCTION_SETS = ("AVX", "AVX2", "AVX512F", "AVX512VNNI", "ASIMD", "ASIMDHP", "SVE")
+# An attribute is a float32, and in a float64 result its rounding would show.
+_EXACT_EPS = {"eps": [2.0**-17, 0.125, 2.0**-10]}
 
 
 def _environment() -> dict[str, object]:
@@ -35,6 +38,7 @@ backend = Backend(
 for _name, _operator in catalogue().items():
     if (_entry := KERNELS.get(_name)) is None:
         continue
-    if _dtypes := [x for x in _operator.dtypes if x in registered_dtypes(_entry.op_type)]:
-        _kernel = partial(_entry.adapter, _entry.op_type)
-        backend.kernel(_name, dtypes=_dtypes, only=_entry.only)(_kernel)
+    for _dtype in filter(registered_dtypes(_entry.op_type).__contains__, _operator.dtypes):
+        _rounded = _dtype is FLOAT64 and "eps" in _operator.attributes
+        _only = {**_entry.only, **(_EXACT_EPS if _rounded else {})}
+        backend.kernel(_name, dtypes=[_dtype], only=_only)(partial(_entry.adapter, _entry.op_type))

@@ -101,7 +101,7 @@ KERNELS: dict[str, Entry] = {
     "layer_norm": Entry("LayerNormalization", adapters.normalise, _SCALED),
     "rms_norm": Entry("RMSNormalization", adapters.normalise, _SCALED),
     "batch_norm": Entry("BatchNormalization", adapters.batch_norm, _AFFINE),
-    "group_norm": Entry("GroupNormalization", adapters.normalise, _AFFINE),
+    "group_norm": Entry("GroupNormalization", adapters.group_norm, _AFFINE),
     "instance_norm": Entry("InstanceNormalization", adapters.normalise, _AFFINE),
     # transformer
     "attention": Entry("Attention", renamed(causal="is_causal")),
