@@ -31,11 +31,11 @@ inline unsigned short float_to_half(float value) {
   return same_bits<unsigned short>(NativeHalf(value));
 }
 
-// As the driver does, this takes a pointer to each argument. Unlike it, it checks their sizes.
+// As the driver does, this takes a pointer to each argument. It checks their sizes, if given.
 template <class... Parameters, size_t... At>
 bool run_grid(void (*kernel)(Parameters...), std::index_sequence<At...>, const char **arguments,
               const size_t *sizes, size_t count) {
-  if (count != sizeof...(At) || ((sizes[At] != sizeof(Parameters)) || ...)) return false;
+  if (sizes && (count != sizeof...(At) || ((sizes[At] != sizeof(Parameters)) || ...))) return false;
   // From the last thread to the first, so that a write past a thread's own elements is not mended.
   for (blockIdx.x = gridDim.x; blockIdx.x-- > 0;)
     for (threadIdx.x = blockDim.x; threadIdx.x-- > 0;)
@@ -49,7 +49,7 @@ constexpr auto positions(void (*)(Parameters...)) {
 }
 
 #define EXPORT(kernel)                                                                      \
-  extern "C" __attribute__((visibility("default"))) bool launch_##kernel(                   \
+  extern "C" __attribute__((visibility("default"))) int launch_##kernel(                    \
       int blocks, int threads, const char **arguments, const size_t *sizes, int count) {    \
     gridDim.x = blocks, blockDim.x = threads;                                               \
     return run_grid(kernel, positions(kernel), arguments, sizes, count);                    \
