@@ -1,9 +1,10 @@
 """Conditions on named choices: the cases in which a known failure is excused."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import comb, copysign, isfinite, prod
 from typing import Any
 
+from opconform.conformance.cases.case import Case
 from opconform.conformance.cases.space import Plan
 from opconform.reports.results import Conditions
 from opconform.spec.choices import Description, Only, Option, Size
@@ -18,6 +19,25 @@ _SIZE_TESTS: dict[str, Callable[[int, int], bool]] = {
 _WIDTHS = (256, 128, 64, 32, 16, 8, 4, 2)
 # A condition that shrinking did not find must be this unlikely to fit the failures by chance.
 COINCIDENCE = 1e-4
+# A kernel that flattens its tensors fails by their size, which no one choice gives.
+ELEMENTS = Size("elements")
+
+
+def with_elements(
+    description: Description, shapes: Iterable[Sequence[int]], attributes: Mapping[str, Any]
+) -> Description:
+    """The choices, and the size of the largest input, or else of the shape that is asked for."""
+    sizes = [*map(prod, shapes)] or [prod(attributes.get("shape", ()))]
+    return {ELEMENTS.name: max(sizes), **description}
+
+
+def choices_of(case: Plan | Case) -> Description:
+    """All that conditions can name."""
+    if isinstance(case, Plan):
+        shapes = (tensor.shape for tensor in case.call.present)
+        return with_elements(case.description, shapes, case.call.attributes)
+    shapes = (placed.placement.shape for placed in case.calls[0].tensors if placed)
+    return with_elements(case.description, shapes, case.calls[0].attributes)
 
 
 def spelled(value: Any) -> Any:
@@ -71,12 +91,13 @@ def check_conditions(when: Conditions, pinned: Description) -> None:
 def learn_conditions(failed: Sequence[Plan], passed: Sequence[Plan], only: Only) -> Conditions:
     """Conditions that all the failed plans meet, and few of the others. The smallest is first."""
     smallest = failed[0]
+    choices = {**smallest.choices, ELEMENTS.name: ELEMENTS}
+    failing, rest = [*map(choices_of, failed)], [*map(choices_of, passed)]
     seen = {
-        name: [spelled(plan.description[name]) for plan in failed]
-        for name in smallest.choices
-        if all(name in plan.description for plan in failed)
+        name: [spelled(each[name]) for each in failing]
+        for name in choices
+        if all(name in each for each in failing)
     }
-    rest = [plan.description for plan in passed]
     when: Conditions = {}
 
     def require(name: str, condition: Any) -> None:
@@ -96,6 +117,10 @@ def learn_conditions(failed: Sequence[Plan], passed: Sequence[Plan], only: Only)
             require(name, 0)
         elif isinstance(choice, Size) and min(seen[name]) > choice.simplest:
             require(name, {"min": min(seen[name])})
+    if not any(isinstance(choices[name], Size) for name in when.keys() - only.keys()):
+        least = min(seen[ELEMENTS.name])
+        if smaller := [each[ELEMENTS.name] for each in rest if 0 < each[ELEMENTS.name] < least]:
+            require(ELEMENTS.name, {"min": max(smaller) + 1})
     for name in needed:
         if isinstance(choice := smallest.choices[name], Option):
             tried = [choice.simplest, *(each[name] for each in rest if name in each)]
@@ -106,7 +131,7 @@ def learn_conditions(failed: Sequence[Plan], passed: Sequence[Plan], only: Only)
             (ways * _chance(len(failed), rest, {name: condition}), name, condition)
             for name, values in seen.items()
             if name not in when or (isinstance(when[name], dict) and "not" not in when[name])
-            for condition, ways in _proposals(smallest.choices[name], values, rest)
+            for condition, ways in _proposals(choices[name], values, rest)
         ]
         best = min(options, key=lambda option: option[0], default=None)
         if best is None or best[0] > COINCIDENCE:

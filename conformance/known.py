@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from opconform.conformance.conditions import meets
+from opconform.conformance.conditions import choices_of, meets
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Executor, Trial
 from opconform.conformance.known_file import Entry
@@ -78,7 +78,7 @@ class KnownFailures:
         fitting = [
             (known, pins)
             for known, pins in self._holding
-            if known.kind in kinds and meets(shown.trial.case.description, known.when)
+            if known.kind in kinds and meets(choices_of(shown.trial.case), known.when)
         ]
         if shown.kind == "imprecise":
             tolerated = {need for _, pins in fitting for pin in pins for need in pin.needs}
@@ -88,7 +88,7 @@ class KnownFailures:
     def excusing(self, fault: Fault, candidates: list[Known]) -> Known | None:
         """A fault that shrinks out of an entry's conditions is another fault."""
         for known in candidates:
-            if known.kind == fault.kind and meets(fault.plan.description, known.when):
+            if known.kind == fault.kind and meets(choices_of(fault.plan), known.when):
                 return known
         return None
 

@@ -6,11 +6,11 @@ import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from opconform.conformance.conditions import check_conditions, spelled
+from opconform.conformance.conditions import check_conditions, spelled, with_elements
 from opconform.reports.results import KINDS, Conditions, Kind
 from opconform.reports.text import printable
 from opconform.spec.dtypes import dtype_of
@@ -32,12 +32,24 @@ class Entry:
 
 
 @dataclass
+class _Tensor:
+    shape: list[int]
+
+
+@dataclass
+class _Call:
+    tensors: list[_Tensor | None]
+    attributes: dict[str, Any]
+
+
+@dataclass
 class _Pinned:
     """As much of a stored case as can be checked before the backend is loaded."""
 
     op: str
     dtype: str
     choices: dict[str, Any]
+    calls: Annotated[list[_Call], msgspec.Meta(min_length=1)]
 
 
 def read_text(path: Path) -> str:
@@ -106,5 +118,6 @@ def _entry(table: dict[str, Any], folder: Path) -> Entry:
     if (pinned.op, pinned.dtype) != (entry.op, entry.dtype):
         raise UsageError(f"Its pinned case is of {pinned.op} in {pinned.dtype}.")
     choices = {n: v.get("float") if isinstance(v, dict) else v for n, v in pinned.choices.items()}
-    check_conditions(entry.when, choices)
+    shapes = (tensor.shape for tensor in pinned.calls[0].tensors if tensor)
+    check_conditions(entry.when, with_elements(choices, shapes, pinned.calls[0].attributes))
     return entry

@@ -24,6 +24,8 @@ def prelu(x, weight, *, mode, data_format):
     y = np.where(x > 0, x, x * weight)
     if has("tail") and mode == "channel" and x.shape[axis] > 16:
         np.moveaxis(y, axis, 0)[x.shape[axis] // 16 * 16 :] = 7
+    if has("flat") and y.size > 32:
+        y.flat[y.size // 32 * 32 :] = 7
     if has("element") and mode == "element":
         y[...] = 7
     if has("NCHW") and data_format == "NCHW":

@@ -31,22 +31,22 @@ def accept(folder, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "kind"),
+    ("old", "new"),
     [
-        ("tail", "element", "wrong"),
-        ("tail", "raises", "crash"),
-        ("NCHW", "NHWC", "wrong"),  # the known fault lies at the simplest value
-        ("reversed", "broadcast", "wrong"),
+        ("tail", "element"),
+        ("flat", "element"),  # no one size says where the known fault lies
+        ("NCHW", "NHWC"),  # the known fault lies at the simplest value
+        ("reversed", "broadcast"),
     ],
 )
-def test_another_fault_in_the_cell_still_fails(accept, monkeypatch, old, new, kind):
+def test_another_fault_in_the_cell_still_fails(accept, monkeypatch, old, new):
     accept(old)
     excused = examined(known="known.toml", seed=1)
     assert (excused.status, excused.findings) == ("known", [])
     assert excused.known[0].excused > 0
     monkeypatch.setenv("FAULTS", f"{old} {new}")
     both = examined(known="known.toml")
-    assert (both.status, both.verdict) == ("fail", kind)
+    assert (both.status, both.verdict) == ("fail", "wrong")
 
 
 def test_the_conditions_name_the_fault(accept):
