@@ -90,7 +90,7 @@ def attention_with_one_tile(sound, query, key, value, *, cap, causal):
         ("swiglu_block", block_with_64_hidden_units, "float16", "f > 64"),
         ("matmul_bias_gelu", gelu_always_approximate, "float32", "right for approximate=True"),
         ("matmul_bias_gelu", gelu_without_the_bias, "bfloat16", "bias is ignored"),
-        ("softcapped_attention", attention_with_a_fixed_cap, "bfloat16", "right for cap=50.0"),
+        ("softcapped_attention", attention_with_a_fixed_cap, "float32", "right for cap=50.0"),
         ("softcapped_attention", attention_with_one_tile, "float32", "k > 64"),
     ],
 )

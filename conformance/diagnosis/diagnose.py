@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from opconform.conformance.cases.space import Plan
+from opconform.conformance.cases.values import EXTREME_KINDS
 from opconform.conformance.diagnosis.causes import fitting_cause
 from opconform.conformance.diagnosis.evidence import Cause, Evidence
 from opconform.conformance.diagnosis.experiments import (
@@ -13,6 +15,7 @@ from opconform.conformance.diagnosis.experiments import (
 )
 from opconform.conformance.diagnosis.indexing_causes import stale_state, strides_ignored
 from opconform.conformance.diagnosis.location import location, tail_of
+from opconform.conformance.diagnosis.operands import operand_needs
 from opconform.conformance.diagnosis.options import option_needs, values_need
 from opconform.conformance.diagnosis.probing import Prober
 from opconform.conformance.diagnosis.simplifying import simplified
@@ -73,11 +76,15 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     is_sized = values is None and fault.failure.gate != "distribution"
     sizes = size_needs(prober) if is_sized else []
     prober.renew()
-    sized = [name for need in sizes for name in (need.name, *need.equals)]
-    options = [] if by_luck else option_needs(prober, sized)
+    roomy_plan, roomy = _roomy(prober, sizes)
     prober.renew()
     if smallest:
-        _explain(prober, sizes, smallest, diagnosis)
+        _explain(prober, sizes, roomy, smallest, diagnosis)
+    # In the smallest case, many a choice hides the fault only because so little is left of it.
+    prober.plan = roomy_plan
+    prober.renew()
+    sized = [name for need in sizes for name in (need.name, *need.equals)]
+    options = [] if by_luck else option_needs(prober, sized)
     # The statistical gates need many elements to see anything, whatever the kernel needs.
     sampled = fault.failure.gate in ("statistics", "distribution")
     if sampled or (diagnosis.cause and diagnosis.cause.name in _BY_CHANCE):
@@ -85,7 +92,9 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
         diagnosis.hint = diagnosis.where = None
     if sum(need.alone and not need.equals and need.first > 1 for need in sizes) > 2:
         sizes, options = [], ["exactly these sizes"]
-    diagnosis.needs = [*map(str, sizes), *options, *filter(None, [values])]
+    evidence = None if diagnosis.cause else _evidence(*roomy)
+    operands = operand_needs(evidence) if evidence and not sizes else []
+    diagnosis.needs = [*map(str, sizes), *options, *(operands or filter(None, [values]))]
     if isinstance(examiner.space, FarSpace):
         diagnosis.needs.append("offsets past 2^31")
     return replace(fault, trial=trial, failure=failure), diagnosis
@@ -110,16 +119,21 @@ def _evidence(trial: Trial, failure: Failure) -> Evidence | None:
 
 
 def _explain(
-    prober: Prober, sizes: list[SizeNeed], smallest: Evidence, diagnosis: Diagnosis
+    prober: Prober,
+    sizes: list[SizeNeed],
+    roomy: tuple[Trial, Failure],
+    smallest: Evidence,
+    diagnosis: Diagnosis,
 ) -> None:
-    trial, failure = _roomy(prober, sizes)
+    trial, failure = roomy
     evidence = _evidence(trial, failure) or smallest
     if (wrong := failure.wrong) is not None:
         for need in sizes:
             names = (need.name, *need.factors)
             length = int(np.prod([trial.case.description.get(name, 1) for name in names]))
             diagnosis.hint = diagnosis.hint or tail_of(wrong, need, length)
-        if not diagnosis.hint and (place := location(wrong)):
+        by_value = prober.plan.description.get("values", "normal") in EXTREME_KINDS
+        if not diagnosis.hint and not by_value and (place := location(wrong)):
             diagnosis.where = f"in a result of shape {wrong.shape}, {place}"
     calls, cause = trial.case.calls, None
     with np.errstate(all="ignore"):
@@ -133,14 +147,14 @@ def _explain(
         diagnosis.cause = cause
 
 
-def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Trial, Failure]:
+def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Plan, tuple[Trial, Failure]]:
     """A failing case that is larger than the smallest along every axis that allows it."""
     found: tuple[Trial, Failure] = prober.fault.trial, prober.fault.failure
     needs = {need.name: need for need in sizes}
     fixed = {name for need in sizes for name in (*need.factors, *need.equals)}
     names = [name for name in size_names(prober) if name not in fixed]
     changes: Description = {}
-    for turn, name in enumerate(names * 2):
+    for turn, name in enumerate(names * 2 if prober.fault.failure.gate != "distribution" else ()):
         wrong = found[1].wrong
         if turn >= len(names) and (wrong is None or np.count_nonzero(wrong) >= AMPLE):
             break
@@ -157,4 +171,4 @@ def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Trial, Failure]:
             if larger > size and (failing := prober.failure(grown)):
                 changes, found = grown, failing
                 break
-    return found
+    return prober.varied(changes) or prober.plan, found

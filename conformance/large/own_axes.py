@@ -57,8 +57,9 @@ def own_axes(operator: OwnOperator, shapes: Shapes, attributes: Attributes, *, c
         present = [dict(zip(n, s, strict=True)) for n, s in zip(inputs, block, strict=True) if s]
         found = [prod(each.values()) for each in present[:1]]
         for a, b in combinations(present, 2):
-            if shared := [a[name] for name in a.keys() & b.keys()]:
-                found.append(prod((a | b).values()) // max(*shared, 1))
+            if shared := a.keys() & b.keys():
+                summed = [a[name] for name in shared - free if not name.startswith(BATCH)]
+                found.append(prod((a | b).values()) // max((*summed, 1)))
         return 2 * max(found, default=0)
 
     labelled = [() if shape is None else kept(x) for x, shape in zip(inputs, shapes, strict=True)]
