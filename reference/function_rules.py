@@ -115,6 +115,8 @@ def _at_corners(ufunc: np.ufunc, first: Real, second: Real) -> Bounded:
     """For functions that are monotonic in each argument, away from zero."""
     a, b = operand(first), operand(second)
     value, carried = np.asarray(ufunc(a.value, b.value)), None
+    if ufunc is np.power:  # NumPy takes sqrt for a shared exponent of 0.5, and gets NaN at -inf
+        value = np.where((a.value == -inf) & (b.value == 0.5), inf, value)
     if a.radius is not None or b.radius is not None:
         corners = (ufunc(*corner) for corner in product(ends(a), ends(b)))
         carried = deviation(value, *corners) + a.doubt + b.doubt

@@ -26,6 +26,7 @@ class Values:
     binding: bool = False
     nonzero: bool = False  # in ordinary cases, and always for integers
     nan: bool = True  # whether extreme cases may have one
+    also: int | None = None  # an integer outside the range, which some elements take
     kinks: tuple[float, ...] = ()  # where the function, or the usual kernel, changes branch
     # For long reductions that are not plain sums: the reduced axes, and the value that has no
     # effect on the result. Cases then leave only a comb of elements live.

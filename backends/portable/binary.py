@@ -4,6 +4,12 @@ from opconform.backends.portable.activations import sigmoid
 from opconform.backends.portable.elementwise import elementwise, named
 from opconform.backends.portable.registry import Namespace, Tensor, computes, moves, sum_to
 
+
+def _pow(xp: Namespace, x: Tensor, y: Tensor) -> Tensor:
+    """NumPy takes sqrt for a shared exponent of 0.5, which differs from pow at -inf."""
+    return xp.where((x == -xp.inf) & (y == 0.5), -x, xp.power(x, y))
+
+
 for _name in (
     "equal",
     "not_equal",
@@ -19,9 +25,7 @@ elementwise("subtract", named("subtract"), lambda xp, x, y: 1, lambda xp, x, y: 
 elementwise("multiply", named("multiply"), lambda xp, x, y: y, lambda xp, x, y: x)
 elementwise("divide", named("divide"), lambda xp, x, y: 1 / y, lambda xp, x, y: -x / (y * y))
 elementwise("remainder", named("remainder"), lambda xp, x, y: 1, lambda xp, x, y: -(x // y))
-elementwise(
-    "pow", named("power"), lambda xp, x, y: y * x ** (y - 1), lambda xp, x, y: x**y * xp.log(x)
-)
+elementwise("pow", _pow, lambda xp, x, y: y * x ** (y - 1), lambda xp, x, y: x**y * xp.log(x))
 elementwise("maximum", named("maximum"), lambda xp, x, y: x >= y, lambda xp, x, y: x < y)
 elementwise("minimum", named("minimum"), lambda xp, x, y: x <= y, lambda xp, x, y: x > y)
 elementwise(

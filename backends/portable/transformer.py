@@ -74,7 +74,7 @@ def cross_entropy(
     xp: Namespace, logits: Tensor, labels: Tensor, *, reduction: str, ignore_index: int
 ) -> Tensor:
     counted = labels != ignore_index
-    chosen = xp.take_along_axis(logits, xp.maximum(labels, 0)[:, None], 1)[:, 0]
+    chosen = xp.take_along_axis(logits, (labels * counted)[:, None], 1)[:, 0]
     losses = xp.where(counted, logsumexp(xp, logits, axis=1, keepdims=False) - chosen, 0)
     if reduction == "none":
         return losses

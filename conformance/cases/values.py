@@ -24,7 +24,7 @@ EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", "wide", "huge", "tiny", "specia
 
 def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     common = ["normal", "integers", "wide", "nan", "infinity", "specials"]
-    rare = ["positive", "negative", "offset", "spread", "midpoints", "ties", "constant"]
+    rare = ["positive", "negative", "offset", "spread", "midpoints", "ties", "constant", "spike"]
     rare += ["subnormal", "huge", "tiny"]
     if operator.sums:
         rare += WHOLE_NUMBER_KINDS[1:]
@@ -241,6 +241,8 @@ def _floats(r: Recipe) -> Array:
         return _combed(r, filled)
     if r.singled_out and r.kind in (*NON_FINITE_KINDS, "subnormal"):
         _plant_one(r, filled)
+    if r.kind == "spike" and r.leads and allowed.high == inf:
+        filled.reshape(-1)[-1] = 200  # an outlier in the last block, which overflows exp
     return filled
 
 
@@ -285,6 +287,8 @@ def _whole_numbers(r: Recipe) -> Array:
         values = np.where(r.rng.random(r.count) < 0.6, chosen, values)
     if allowed.nonzero:
         values[values == 0] = 1
+    if allowed.also is not None:
+        values[r.rng.random(r.count) < r.pick(0, 0.2, 0.2)] = allowed.also
     return _repeated(values.astype(dtype.numpy), r.tensor)
 
 

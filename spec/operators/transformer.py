@@ -101,7 +101,7 @@ def cross_entropy(pick: Picker) -> Call:
     reduction = pick.one_of("reduction", "none", "mean", "sum")
     ignore_index = pick.such_as("ignore_index", -100, -1, 0)
     rows, classes = pick.size("rows", least=1), pick.size("classes", least=1)
-    labels = Values(-1 if ignore_index == -1 else 0, classes - 1, binding=True)
+    labels = Values(0, classes - 1, binding=True, also=ignore_index)
     return Call(
         pick.tensor("logits", (rows, classes), Values(comb=((1,), -30.0))),
         pick.tensor("labels", (rows,), labels, dtype=INT64),
