@@ -22,9 +22,9 @@ FIRST_SEVEN = (*WITH_GRADIENTS, "gaussian_random", "fill_constant", "fill_any_li
 OPS = (*FIRST_SEVEN, *(f"{op}_grad" for op in WITH_GRADIENTS))
 
 
-def quick_cell(op, dtype, backend="torch"):
-    with closing(open_runner(backend)) as runner:
-        return run_cell(runner, catalogue()[op], dtype_of(dtype), Settings(effort="quick")).cell
+def cell_of(op, dtype, effort):
+    with closing(open_runner("torch")) as runner:
+        return run_cell(runner, catalogue()[op], dtype_of(dtype), Settings(effort=effort)).cell
 
 
 def kernel_of(backend, op):
@@ -83,7 +83,7 @@ def test_strides_reach_the_kernel(folder):
 
 
 def test_every_layout_but_reversed_is_delivered():
-    assert set(quick_cell("prelu", "bfloat16").layouts) == set(LAYOUTS) - {"reversed"}
+    assert set(cell_of("negative", "bfloat16", "standard").layouts) == set(LAYOUTS) - {"reversed"}
 
 
 def test_an_image_reaches_pytorch_as_a_view_of_the_same_memory():
@@ -108,7 +108,7 @@ def test_onednn_is_off_only_during_the_calls_of_torch_native():
 
 
 def test_a_missing_kernel_is_unsupported_with_pytorchs_reason():
-    cell = quick_cell("erf", "float8_e5m2")
+    cell = cell_of("erf", "float8_e5m2", "quick")
     assert cell.status == "unsupported"
     assert "not implemented for 'Float8_e5m2'" in cell.reason
 

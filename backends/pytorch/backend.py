@@ -24,10 +24,10 @@ Setting = Callable[[], AbstractContextManager[object]]
 
 # How PyTorch says that it has no kernel for a call, as opposed to failing in one.
 _REFUSALS = (
-    r"not implemented for '\w+'",
+    r".* not implemented for '\w+'",
     r"value cannot be converted to type .+ without overflow",
     r"Expected more than 1 (value per channel|spatial element) when training",
-    r"per channel quantization is supported only for axis",
+    r".* per channel quantization is supported only for axis .*",
 )
 
 
@@ -36,8 +36,8 @@ def _call(setting: Setting, adapter: Adapter, /, *tensors: Tensor, **attributes:
         with setting():
             return adapter(*tensors, **attributes)
     except (RuntimeError, ValueError) as error:
-        if re.search("|".join(_REFUSALS), str(error)):
-            raise Unsupported(str(error).splitlines()[0]) from error
+        if refusal := re.search("|".join(_REFUSALS), str(error)):
+            raise Unsupported(refusal[0]) from error
         raise
 
 

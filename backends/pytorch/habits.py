@@ -10,7 +10,7 @@ EVERYWHERE = (
     Habit(
         "PyTorch runs this as several kernels, each of which stores its result in the dtype.",
         {"precision": "relaxed"},
-        "swiglu rope fused_conv2d softsign logsumexp cross_entropy",
+        "swiglu rope fused_conv2d dropout linear softsign logsumexp cross_entropy",
         NARROW,
     ),
     Habit(
