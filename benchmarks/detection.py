@@ -1,4 +1,4 @@
-"""Counts the faulty kernels of tests/kernels that `check` misses, and the sound ones it fails.
+"""Counts the faulty kernels under tests/ that `check` misses, and the sound ones it fails.
 
     python -m benchmarks.detection [--seeds 0 1 2] [--effort standard] [--stop-early] [NAME_GLOB ...]
 
@@ -13,6 +13,7 @@ import tempfile
 import time
 
 import opconform
+from tests.catalogue import kernels as wider
 from tests.kernels import FAULTY, SOUND, Entry
 from tests.kernels.first_failure import first_failure
 
@@ -45,10 +46,11 @@ def main() -> int:
     parser.add_argument("--effort", default="standard")
     parser.add_argument("--stop-early", action="store_true", help="at a faulty kernel's failure")
     arguments = parser.parse_args()
+    lists = FAULTY + wider.FAULTY, SOUND + wider.SOUND
     verdicts = {"faulty kernels failed": [], "sound kernels passed": []}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for seed in arguments.seeds:
-            for entries, rights in zip((FAULTY, SOUND), verdicts.values(), strict=True):
+            for entries, rights in zip(lists, verdicts.values(), strict=True):
                 rights += [
                     is_judged_rightly(entry, seed, arguments.effort, arguments.stop_early)
                     for entry in entries

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from opconform.spec.dtypes import EVERY_FLOAT
+from opconform.spec.tolerances import Primitive
 from tests.examples_of_page import examples
 from tests.shell import CHECKOUT, shell
 
@@ -46,3 +48,10 @@ def test_a_broken_example_is_noticed(folder, last_block, complaint):
     blocks = ["python\n# file: one.py\nx = 1", "python\nfrom one import x", last_block]
     (folder / "page.md").write_text("".join(f"```{block}\n```\n" for block in blocks))
     assert complaint in run_examples(folder / "page.md", exits=1)
+
+
+def test_the_tolerance_table_is_the_one_in_force():
+    page = (CHECKOUT / "docs" / "verdict.md").read_text(encoding="utf-8")
+    rows = [f"| {dtype} | 2^-{dtype.digits} | {dtype.compute} |" for dtype in EVERY_FLOAT]
+    rows += [f"| {step.name.lower()} | {step.value:g} |" for step in Primitive]
+    assert [row for row in rows if row not in page] == []
