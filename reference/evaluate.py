@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -19,6 +19,9 @@ from opconform.reference.steps import exact, rounding_error
 from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, FLOAT64, Array, DType, dtype_of
 from opconform.spec.operator import Accuracy, Operator
 from opconform.spec.rounding import widen
+from opconform.spec.tolerances import MODERATE_EXPONENT
+
+LARGEST_IN_LONGDOUBLE = 2**13  # input elements
 
 # Importing these teaches bounded values their NumPy functions.
 for _module in pkgutil.iter_modules(reference.__path__):
@@ -63,6 +66,17 @@ def _shared(rules: Arithmetic) -> Arithmetic:
     return rules
 
 
+def _large_and_moderate(tensors: Sequence[Array | None]) -> bool:
+    """Whether float64 will do for a float64 kernel's truth, at three times the radius.
+
+    longdouble is ten times slower. Small cases keep its sharpness, and extreme ones its range.
+    """
+    floats = [x for x in tensors if x is not None and x.dtype == np.float64 and x.size]
+    if sum(x.size for x in floats) < LARGEST_IN_LONGDOUBLE:
+        return False
+    return all(np.abs(np.frexp(x)[1]).max() <= 2 * MODERATE_EXPONENT for x in floats)
+
+
 def evaluate(
     operator: Operator,
     tensors: Sequence[Array | None],
@@ -74,6 +88,8 @@ def evaluate(
     if attributes.get("dtype") is not None:
         attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
     rules = _shared(rules)
+    if rules.wide != np.float64 and _large_and_moderate(tensors):
+        rules = _shared(replace(rules, widest=np.float64))
     token = ARITHMETIC.set(rules)
     try:
         with np.errstate(all="ignore"):
