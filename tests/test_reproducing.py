@@ -1,0 +1,127 @@
+"""Exported scripts, isolated checks, and replays in one process."""
+
+import ast
+import ctypes
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import opconform
+from opconform.backends.loading import load
+from opconform.conformance.cases.case import realise
+from opconform.conformance.cases.space import Space
+from opconform.conformance.export import fragments
+from opconform.conformance.export.extraction import Extraction
+from opconform.conformance.storage import StoredCase, to_text
+from opconform.spec.catalogue import operator_named
+from opconform.spec.dtypes import FLOAT32
+from opconform.spec.precision import STRICT
+from tests.shell import cells_in, shell
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+KERNELS = """
+import numpy as np
+import opconform
+
+backend = opconform.Backend("mine", dtypes=["bfloat16"])
+
+@backend.kernel("negative")
+def negative(x):
+    return -x if FIXED or x.ndim != 1 else -x[np.arange(len(x)) % 8]
+
+@backend.kernel("abs", out=True)
+def absolute(x, *, out):
+    out[...] = np.abs(x)
+    if not FIXED:
+        x[...] = out
+"""
+WITHOUT_OPCONFORM = (
+    "import runpy, sys; sys.modules['opconform'] = None; runpy.run_path('%s', run_name='__main__')"
+)
+
+
+def run_alone(script, exits):
+    return shell(f'{sys.executable} -c "{WITHOUT_OPCONFORM % script}"', exits=exits)
+
+
+def test_a_script_fails_until_the_kernel_is_fixed(folder):
+    (folder / "mine.py").write_text(f"FIXED = False\n{KERNELS}")
+    shell("opconform run --backend mine.py --op negative --op abs --effort quick -n 1", exits=1)
+    for op, said in (("negative", "at [8]: got"), ("abs", "wrote to an input")):
+        case = cells_in()[f"{op}-bfloat16"]["findings"][0]["case"]
+        shell(f"opconform export {case} --backend mine.py -o {op}_bug.py")
+        assert said in run_alone(f"{op}_bug.py", exits=1)
+    assert "exists" in shell(f"opconform export {case} --backend mine.py -o mine.py", exits=2)
+    (folder / "mine.py").write_text(f"FIXED = True\n{KERNELS}")
+    assert "right" in run_alone("negative_bug.py", exits=0)
+    assert "right" in run_alone("abs_bug.py", exits=0)
+
+
+def stored_case(folder, op, backend, arrays, **choices):
+    space = Space(operator_named(op), FLOAT32)
+    case = realise(space, space.described(choices))
+    (folder / "case.json").write_text(to_text(StoredCase(case, (), backend, arrays, False, STRICT)))
+
+
+@pytest.mark.parametrize(
+    ("backend", "arrays", "op", "layout"),
+    [
+        ("torch", "torch", "conv2d_grad", "permuted"),
+        ("jax", "jax", "conv2d", "contiguous"),
+        ("onnxruntime", "numpy", "conv2d", "contiguous"),
+        ("paddle", "paddle", "conv2d", "sliced"),
+    ],
+)
+def test_a_script_of_a_framework_needs_only_that_framework(folder, backend, arrays, op, layout):
+    stored_case(folder, op, backend, arrays, channels=3, width=4, kernel_width=2, x_layout=layout)
+    shell("opconform export case.json -o script.py")
+    assert "The results are right." in run_alone("script.py", exits=0)
+
+
+@pytest.mark.parametrize("name", ["cpu", "torch"])
+def test_kernels_can_be_copied_out(name):
+    kernels = {kernel.declaration.op: kernel.function for kernel in load(name).kernels}
+    for function in list(kernels.values())[::12]:
+        extraction = Extraction({"np", "array"})
+        source = f"kernel = {extraction.expression(function)}"
+        parts = (fragments.PREAMBLE, fragments.ARRAY, *extraction.imports, *extraction.lines)
+        exec(compile(ast.parse("\n".join((*parts, source))), "script", "exec"), names := {})
+        assert callable(names["kernel"])
+        assert not any("opconform" in line for line in extraction.imports)
+
+
+def test_an_isolated_crash_is_a_finding():
+    longest = 6
+
+    def kernel(x):
+        if x.size > longest:
+            ctypes.string_at(0)
+        return -x
+
+    with pytest.raises(opconform.Nonconformance, match=r"crash.*SIGSEGV"):
+        opconform.check("negative", kernel, dtypes=["float32"], effort="quick", isolate=True)
+
+
+def test_an_isolated_kernel_runs_elsewhere_and_may_have_its_own_operator():
+    here = os.getpid()
+
+    @opconform.operator("(n)->(n)")
+    def doubled(x):
+        return 2 * x
+
+    def kernel(x):
+        return x + x if os.getpid() != here else np.zeros_like(x)
+
+    (cell,) = opconform.check(doubled, kernel, dtypes=["float16"], effort="quick", isolate=True)
+    assert cell.status == "pass"
+
+
+def test_replay_in_process_calls_the_kernel_in_the_command_itself(folder):
+    stored_case(folder, "negative", "", "numpy")
+    (folder / "mine.py").write_text(
+        "import sys\ndef kernel(x):\n    print(sys.argv[1])\n    return -x"
+    )
+    assert "replay\n" in shell("opconform replay case.json --backend mine.py:kernel --in-process")
