@@ -156,6 +156,7 @@ def main() -> None:
     entries = [e for e in FAULTY if any(fnmatch.fnmatch(e.name, name) for name in arguments.names)]
     if not entries:
         parser.error("no kernel has such a name")
+    entries.sort(key=lambda entry: entry.number)  # so that an interrupted run is a fair sample
     scores, seconds = [], []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for entry in entries:

@@ -13,7 +13,7 @@ from opconform.backends.loading import is_name
 from opconform.conformance import storage
 from opconform.conformance.cases.case import realise
 from opconform.conformance.cases.space import Plan, Space
-from opconform.conformance.conditions import learn_conditions, meets
+from opconform.conformance.conditions import choices_of, learn_conditions, meets
 from opconform.conformance.diagnosis.diagnose import diagnosed
 from opconform.conformance.error_map import error_map
 from opconform.conformance.examiner import Examiner
@@ -174,7 +174,7 @@ class _Search:
     def _within_reach(self, plan: Plan) -> Iterator[_Lead]:
         """A known failure accounts for nothing outside its conditions."""
         for lead in self._leads:
-            if isinstance(lead.counts_as, Finding) or meets(plan.description, lead.counts_as.when):
+            if isinstance(lead.counts_as, Finding) or meets(choices_of(plan), lead.counts_as.when):
                 yield lead
 
     def _is_fatal(self, plan: Plan) -> bool:

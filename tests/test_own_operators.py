@@ -272,3 +272,9 @@ def test_a_backend_file_brings_its_own_operator(folder):
     shell(cell["findings"][0]["replay"], exits=1)
     (folder / "mine.py").write_text(f"LIMIT = 10**6\n{BACKEND}")
     assert "pass" in shell(f"{cell['findings'][0]['replay']}:kernel --in-process")
+
+
+def test_the_published_list_is_what_is_supported():
+    page = (CHECKOUT / "docs" / "own-operators.md").read_text(encoding="utf-8")
+    listed = page.partition("## Supported NumPy")[2].split("```")[1].split()[1:]
+    assert listed == opconform.supported_numpy()

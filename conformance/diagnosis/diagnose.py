@@ -90,7 +90,7 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     if sampled or (diagnosis.cause and diagnosis.cause.name in _BY_CHANCE):
         sizes = [need for need in sizes if need.multiple]
         diagnosis.hint = diagnosis.where = None
-    if sum(need.alone and not need.equals and need.first > 1 for need in sizes) > 2:
+    if sum(need.alone and not need.equals and need.first > 1 for need in sizes) > 4:
         sizes, options = [], ["exactly these sizes"]
     evidence = None if diagnosis.cause else _evidence(*roomy)
     operands = operand_needs(evidence) if evidence and not sizes else []
