@@ -89,6 +89,7 @@ def on_planes(kernel):
             return tuple(np.moveaxis(x, 1, -1) for x in returned)
         return np.moveaxis(returned, 1, -1)
 
+    del formatted.__wrapped__  # its signature has data_format, and the kernel's has not
     return formatted
 
 
