@@ -1,0 +1,74 @@
+"""The distribution gate passes the generators of the frameworks, and fails near misses."""
+
+import numpy as np
+import pytest
+
+from opconform.conformance.gates.distribution import judge_distribution
+from opconform.reference.arithmetic import Arithmetic
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32
+from opconform.spec.operator import Accuracy
+from tests.catalogue.cases import truth_of
+
+SAMPLES = 2**17
+RANGES = [(0.0, 1.0), (-1.0, 2.5), (-0.05, 0.05), (-300.0, 0.05), (0.5, 1000.0)]
+
+
+def verdict(name, dtype, results, /, *tensors, **attributes):
+    (law,) = truth_of(name, tensors, {**attributes, "seed": 1}, dtype)
+    rules = Arithmetic(dtype, accuracy=Accuracy.RANDOM)
+    return judge_distribution(results, range(len(results)), law, rules)
+
+
+def uniform_verdict(samples, low, high, dtype):
+    stored = np.asarray(samples).astype(dtype.numpy)
+    attributes = {"shape": stored.shape, "low": low, "high": high, "dtype": dtype.name}
+    return verdict("uniform_random", dtype, [stored], **attributes)
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16, BFLOAT16], ids=str)
+def test_uniform_samples_of_pytorch_pass(dtype):
+    torch = pytest.importorskip("torch")
+    generator = torch.Generator().manual_seed(0)
+    for low, high in RANGES:
+        samples = torch.empty(SAMPLES, dtype=getattr(torch, dtype.name))
+        samples.uniform_(low, high, generator=generator)
+        assert uniform_verdict(samples.float().numpy(), low, high, dtype) is None
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16, BFLOAT16], ids=str)
+def test_uniform_samples_of_jax_pass(dtype):
+    random = pytest.importorskip("jax.random")
+    for low, high in RANGES:
+        samples = random.uniform(random.key(0), (SAMPLES,), dtype.numpy, low, high)
+        assert uniform_verdict(samples, low, high, dtype) is None
+
+
+def test_one_sample_out_of_range_fails():
+    samples = np.random.default_rng(0).random(1000)
+    assert uniform_verdict(samples, 0.0, 1.0, FLOAT32) is None
+    samples[500] = -1e-6
+    assert "outside" in uniform_verdict(samples, 0.0, 1.0, FLOAT32).summary
+
+
+@pytest.mark.parametrize("p", [0.002, 0.1, 0.5, 0.97])
+@pytest.mark.parametrize(("seeds", "size"), [(1, 5000), (4, 300), (200, 7)])
+def test_fair_masks_pass(p, seeds, size):
+    rng, x = np.random.default_rng(0), np.ones(size, np.float32)
+    for _ in range(10):
+        results = (rng.random((seeds, size)) >= p) * (x / np.float32(1 - p))
+        assert verdict("dropout", FLOAT32, list(results), x, p=p) is None
+
+
+@pytest.mark.parametrize(
+    ("spoil", "complaint"),
+    [
+        (lambda u: u * 1.03, "are not zero"),
+        (lambda u: np.repeat(u[::2], 2), "1 apart"),
+        (lambda u: np.tile(u[: SAMPLES // 2], 2), "65,536 apart"),
+        (lambda u: np.where(np.arange(SAMPLES) % 32 == 31, u * 1.3, u), "modulo 32"),
+    ],
+)
+def test_unfair_masks_fail(spoil, complaint):
+    p = np.full(SAMPLES, 0.5, np.float32)
+    tosses = spoil(np.random.default_rng(0).random(SAMPLES)) < p
+    assert complaint in verdict("bernoulli", FLOAT32, [tosses.astype(np.float32)], p).summary
