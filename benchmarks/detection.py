@@ -1,6 +1,6 @@
 """Counts the faulty kernels under tests/ that `check` misses, and the sound ones it fails.
 
-    python -m benchmarks.detection [--seeds 0 1 2] [--effort standard] [--stop-early] [NAME_GLOB ...]
+    python -m benchmarks.detection [NAME ...] [--seeds 0 1 2] [--effort standard] [--stop-early]
 
 Each seed checks one dtype of each kernel, and successive seeds take the dtypes in turn.
 """
@@ -41,7 +41,9 @@ def is_judged_rightly(entry: Entry, seed: int, effort: str, stop_early: bool) ->
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", default=["*"], metavar="NAME_GLOB")
+    parser.add_argument(
+        "names", nargs="*", default=["*"], metavar="NAME", help="a glob, before any --seeds"
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--effort", default="standard")
     parser.add_argument("--stop-early", action="store_true", help="at a faulty kernel's failure")

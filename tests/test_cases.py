@@ -15,7 +15,7 @@ from opconform.spec.dtypes import BFLOAT16, FLOAT32, INT32
 
 _TEXT = (Path(__file__).parent / "data" / "triggers.txt").read_text()
 TRIGGERS = {
-    op: [line for line in lines.splitlines() if op not in line.partition("# missed for")[2].split()]
+    op: [line for line in lines.splitlines() if "#" not in line]
     for ops, lines in re.findall(r"^\[(.*)\]\n((?:.+\n)+)", _TEXT, re.MULTILINE)
     for op in ops.split()
 }

@@ -118,8 +118,8 @@ class _Pairing:
                 self._uncovered[other].pop(one, None)
 
     def plans(self, earlier: list[Plan]) -> Iterator[Plan]:
-        for plan in earlier:
-            self._cover(plan)
+        for covered in earlier:
+            self._cover(covered)
         while any(self._uncovered.values()):
             a = max(self._uncovered, key=lambda level: len(self._uncovered[level]))
             b = max(self._uncovered[a], key=lambda level: len(self._uncovered[level]))

@@ -30,6 +30,11 @@ def long_axes(survey: Survey) -> Iterator[Deferred]:
         for variant, kind in islice(zip(cycle(variants), cycle(kinds)), count):
             wishes = {**survey.plain, **variant, "values": kind}
             yield survey.later({size.name: PAST_4096}, wishes, budget=3 * PAST_4096)
+        if "comb" in survey.kinds and not size.minor:
+            # A maximum or a shift that is taken from the first block only.
+            wishes = {**survey.plain, **{o.name: o.simplest for o in survey.own}}
+            pins = {size.name: PAST_4096, "values": "spike"}
+            yield survey.later(pins, wishes, budget=3 * PAST_4096)
 
 
 def longest_axes(survey: Survey) -> Iterator[Deferred]:
