@@ -74,9 +74,9 @@ def narrowed(x: Bounded, dtype: DType) -> Bounded:
     if rules.whole_numbers and x.radius is None and not rounding_error(x.value, dtype).any():
         return x
     largest = x.magnitude + x.reach
-    flushes = rules.precision.flush_subnormals
-    error = dtype.unit_roundoff * largest
-    error += dtype.smallest_normal if flushes else dtype.smallest_subnormal / 2
+    error = dtype.unit_roundoff * largest + dtype.smallest_subnormal / 2
+    if rules.precision.flush_subnormals:
+        error = error + dtype.smallest_normal * (x.magnitude - x.reach < dtype.smallest_normal)
     return x.but(
         radius=np.where(largest > dtype.highest, np.inf, x.reach + error),
         variance=x.noise + np.square(error) / 3 if rules.statistics else None,

@@ -127,7 +127,10 @@ def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
         largest = np.max(a.magnitude, initial=0) * np.max(b.magnitude, initial=0)
         narrow_products = not (rules.whole_numbers and largest <= 2**rules.storage.digits)
     if narrow_products:
-        errors.append(rules.storage.unit_roundoff * mass + terms * rules.narrow_underflow)
+        least = prod(np.min(x.magnitude, initial=np.inf, where=x.magnitude > 0) for x in (a, b))
+        may_flush = least < rules.storage.smallest_normal
+        underflow = rules.narrow_underflow if may_flush else rules.storage.smallest_subnormal
+        errors.append(rules.storage.unit_roundoff * mass + terms * underflow)
         if largest > rules.storage.highest:
             errors.append(np.where(mass > rules.storage.highest, np.inf, 0))
 
@@ -136,7 +139,7 @@ def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
         squared_terms = roughly(a_squared, b_squared)
         noise: Any = 0
         if narrow_products:
-            noise = rules.step_roundoff**2 * squared_terms + terms * rules.narrow_underflow**2
+            noise = rules.step_roundoff**2 * squared_terms + terms * underflow**2
             noise = noise / 3
         if a.radius is not None:
             noise = noise + roughly(a.noise, b_squared)

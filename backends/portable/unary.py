@@ -3,8 +3,15 @@
 from math import log, pi
 
 from opconform.backends.portable.elementwise import elementwise, named, special
+from opconform.backends.portable.registry import Namespace, Tensor
 
 _TWO_OVER_ROOT_PI = 2 / pi**0.5
+
+
+def _lgamma(xp: Namespace, x: Tensor) -> Tensor:
+    """SciPy's forms 1 / x, which overflows on a subnormal."""
+    return xp.where(abs(x) < 1e-30, -xp.log(abs(x)), special(xp).gammaln(x))
+
 
 for _name in ("sign", "floor", "ceil", "trunc", "isnan", "isinf", "isfinite"):
     elementwise(_name, named(_name))
@@ -45,4 +52,4 @@ elementwise(
     lambda xp, x: special(xp).erfinv(x),
     lambda xp, x: xp.exp(xp.square(special(xp).erfinv(x))) / _TWO_OVER_ROOT_PI,
 )
-elementwise("lgamma", lambda xp, x: special(xp).gammaln(x), lambda xp, x: special(xp).digamma(x))
+elementwise("lgamma", _lgamma, lambda xp, x: special(xp).digamma(x))
