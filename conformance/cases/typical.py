@@ -31,6 +31,8 @@ class TypicalCases:
             for each in (formats.common if isinstance(formats, Option) else (None,))
         ]
         self._main = [scene for scene in self._scenes if "rank" not in scene][:MAIN_SCENES]
+        # With many axes, only the plainest scenes can be given to each.
+        self._for_axes = self._main if len(self._sizes) <= 5 else self._main[:2]
 
     def small(self) -> list[Plan]:
         return _distinct(self._each_scene())
@@ -105,16 +107,14 @@ class TypicalCases:
     def _two_tiled(self) -> Iterator[Plan | None]:
         """Each pair of axes past a tile of 64, or else of 32."""
         pairs = (pair for pair in combinations(self._sizes, 2) if not all(x.minor for x in pair))
-        for (first, second), scene in zip(pairs, cycle(self._main)):
+        for (first, second), scene in zip(pairs, cycle(self._for_axes)):
             sizes = ({"groups": 1, first.name: n, second.name: n + 2} for n in (67, 35))
             yield self._first_affordable(scene, sizes)
 
     def _one_long(self) -> Iterator[Plan | None]:
-        """Each axis as long as is affordable. With many axes, only in the plainest scenes."""
+        """Each axis as long as is affordable."""
         for size in self._sizes:
-            for index, scene in enumerate(
-                self._main[: MAIN_SCENES if len(self._sizes) <= 5 else 2]
-            ):
+            for index, scene in enumerate(self._for_axes):
                 lengths = (259,) if size.minor else (4103, 1031, 259)[index > 1 :]
                 yield self._first_affordable(scene, ({size.name: n} for n in lengths))
 
