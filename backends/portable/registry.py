@@ -1,7 +1,7 @@
 """Collects the portable kernels, and binds them to an array namespace."""
 
 import importlib
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -50,11 +50,11 @@ def in_compute_type(
     return tuple(map(stored, returned)) if isinstance(returned, tuple) else stored(returned)
 
 
-def add_portable_kernels(backend: Backend, xp: Namespace, *, but: Container[str] = ()) -> None:
+def add_portable_kernels(backend: Backend, xp: Namespace) -> None:
     for family in FAMILIES:
         importlib.import_module(f"opconform.backends.portable.{family}")
     for name, operator in catalogue().items():
-        if name in KERNELS and name not in but:
+        if name in KERNELS:
             backend.kernel(name, dtypes=operator.dtypes)(partial(KERNELS[name], xp))
 
 
