@@ -75,7 +75,9 @@ class Call:
 
     @property
     def cost(self) -> int:
-        return max(self.work, prod(self.result), *(tensor.size for tensor in self.present), 0)
+        """An empty axis counts as 1, since a kernel or a diagnosis may still pay for the others."""
+        shapes = (self.result, *(tensor.shape for tensor in self.tensors if tensor.present))
+        return max(self.work, *(prod(shape) or prod(filter(None, shape)) for shape in shapes))
 
 
 class Picker:

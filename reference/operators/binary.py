@@ -56,7 +56,8 @@ def divide_grad(dy: Real, x: Real, y: Real) -> Real:
     dy_of_y = regrouped(
         sum_to_shape(terms, y.shape), lambda: -sum_to_shape(dy * x, y.shape) / (y * y)
     )
-    return sum_to_shape(dy / y, x.shape), dy_of_y
+    # Also where x is empty, and there is no term to carry the doubt.
+    return sum_to_shape(dy / y, x.shape), unjudged(dy_of_y, where=(y == 0) | non_finite(y))
 
 
 def elementwise_div_grad(dy: Real, x: Real, y: Real, *, axis: int) -> Real:
