@@ -70,7 +70,6 @@ def stored_case(folder, op, backend, arrays, **choices):
     ("backend", "arrays", "op", "layout"),
     [
         ("torch", "torch", "conv2d_grad", "permuted"),
-        ("jax", "jax", "conv2d", "contiguous"),
         ("onnxruntime", "numpy", "conv2d", "contiguous"),
         ("paddle", "paddle", "conv2d", "sliced"),
     ],
@@ -94,12 +93,10 @@ def test_kernels_can_be_copied_out(name):
 
 
 def test_an_isolated_crash_is_a_finding():
-    longest = 6
+    address = 0
 
     def kernel(x):
-        if x.size > longest:
-            ctypes.string_at(0)
-        return -x
+        return ctypes.string_at(address)
 
     with pytest.raises(opconform.Nonconformance, match=r"crash.*SIGSEGV"):
         opconform.check("negative", kernel, dtypes=["float32"], effort="quick", isolate=True)

@@ -26,6 +26,13 @@ def _is_ours(thing: object) -> bool:
     return isinstance(name, str) and name.partition(".")[0] == "opconform"
 
 
+def _has_our_code(function: object) -> bool:
+    """A wrapper takes the name and the module of what it wraps, but keeps its own globals."""
+    return isinstance(function, FunctionType) and _is_ours(
+        sys.modules[function.__globals__["__name__"]]
+    )
+
+
 @cache
 def _tree(module: str) -> ast.Module:
     return ast.parse(inspect.getsource(sys.modules[module]))
@@ -94,7 +101,7 @@ class Extraction:
     def _of_ours(self, thing: Any) -> str:
         if isinstance(thing, type):
             return self._class(thing)
-        if isinstance(function := inspect.unwrap(thing), FunctionType):
+        if isinstance(function := inspect.unwrap(thing, stop=_has_our_code), FunctionType):
             return self._function(thing, function)
         if isinstance(thing, Enum):
             return f"{self.expression(type(thing))}.{thing.name}"
@@ -104,6 +111,8 @@ class Extraction:
             self.lines.append(_INSTANCE)
         made = f"instance({self.expression(type(thing))}, {self.expression(dict(vars(thing)))})"
         label = getattr(thing, "name", type(thing).__name__)
+        if id(thing) in self._names:  # writing its class has written it too
+            return self._names[id(thing)][0]
         name = self._name(id(thing), thing, f"the_{label}".lower())
         self.lines.append(f"{name} = {made}")
         return name
@@ -119,7 +128,8 @@ class Extraction:
 
     def _function(self, thing: object, function: FunctionType) -> str:
         name = self._name(id(thing), thing, function.__name__)
-        node = _node_of(function.__code__, function.__module__)
+        module = function.__globals__["__name__"]
+        node = _node_of(function.__code__, module)
         if isinstance(node, ast.FunctionDef):
             node.name = name
             if thing is function:
@@ -132,7 +142,7 @@ class Extraction:
         ]
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         enclosed = {variable: cell.cell_contents for variable, cell in cells}
-        source = self._resolved(node, function.__module__, enclosed)
+        source = self._resolved(node, module, enclosed)
         self.lines.append(f"{name} = {source}" if isinstance(node, ast.Lambda) else source)
         return name
 
@@ -144,7 +154,14 @@ class Extraction:
         nodes = (x for x in _tree(kind.__module__).body if isinstance(x, ast.ClassDef))
         node = copy.deepcopy(next(x for x in nodes if x.name == kind.__name__))
         node.name = name
-        self.lines.append(self._resolved(node, kind.__module__, {}))
+        # Its methods may use instances of it, so it comes before what only they need.
+        outline = copy.deepcopy(node)
+        for method in (x for x in outline.body if isinstance(x, ast.FunctionDef)):
+            method.body = [ast.Pass()]
+        self._resolved(outline, kind.__module__, {})
+        place = len(self.lines)
+        self.lines.append("")
+        self.lines[place] = self._resolved(node, kind.__module__, {})
         return name
 
     def _resolved(self, node: Any, module: str, enclosed: dict[str, Any]) -> str:
