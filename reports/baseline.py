@@ -67,7 +67,7 @@ def _changes(old: Cell | None, new: Cell | None, same_cases: bool) -> Iterator[t
         return
     if new is None or new.status not in JUDGED:
         broke = new is not None and new.status == "error" and old.status != "fail"
-        reason = new.reason.strip().rpartition("\n")[2] if new else "The run leaves it out."
+        reason = new.reason.strip().rpartition("\n")[2] if new else ""
         yield "broke" if broke else "no longer tested", reason
         return
     if new.status == "fail" and (news := _new_fault(old, new, same_cases)) is not None:

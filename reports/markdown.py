@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from opconform.reports.baseline import Comparison
-from opconform.reports.overview import Overview
+from opconform.reports.overview import Overview, shared_coverage
 from opconform.reports.results import Results, by_severity
 from opconform.reports.text import counted, printable
 
@@ -45,9 +45,9 @@ def render_markdown_comparison(runs: Mapping[str, Results]) -> str:
 def _figures(runs: Mapping[str, Results]) -> str:
     rows = [("backend", "judged cells that pass", "cells judged", "statuses", "findings")]
     rows.append(("---",) * 5)
+    coverage = shared_coverage(runs)
     for label, results in runs.items():
-        overview = Overview(results)
-        figures = str(overview.correctness), str(overview.coverage)
+        figures = str(Overview(results).correctness), str(coverage[label])
         counts = _counts(results.counts.items()), _counts(results.kinds.items())
         rows.append((_escaped(label), *figures, *counts))
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -1,13 +1,16 @@
 """The figures and groupings that the page and the Markdown summary both show."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from opconform.reports.results import JUDGED, Cell, Declared, Results
 from opconform.spec.layouts import LAYOUTS
 
-_HARDWARE = re.compile(r"processor|system|gpu|device|cpu|isa\b|capability|instruction", re.IGNORECASE)
+_HARDWARE = re.compile(
+    r"processor|system|gpu|device|cpu|isa\b|capability|instruction", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,12 @@ class Overview:
         for cell in self.results.cells:
             families.setdefault(cell.family, {}).setdefault(cell.op, {})[cell.dtype] = cell
         return families
+
+
+def shared_coverage(runs: Mapping[str, Results]) -> dict[str, Figure]:
+    """Out of all the runs' cells together, so that a smaller selection does not look better."""
+    cells = {cell.name for results in runs.values() for cell in results.cells}
+    return {label: Figure(results.judged, len(cells)) for label, results in runs.items()}
 
 
 def claims_of(kernel: Declared) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from opconform.reports.baseline import REGRESSIONS, Comparison
-from opconform.reports.overview import Overview, claims_of
+from opconform.reports.overview import Overview, claims_of, shared_coverage
 from opconform.reports.results import (
     INPUT_EXPONENTS,
     JUDGED,
@@ -64,7 +64,13 @@ def render_comparison(runs: Mapping[str, Results]) -> str:
             row[folder] = cell
     overviews = {folder: Overview(results) for folder, results in runs.items()}
     dtypes = dict.fromkeys(dtype for results in runs.values() for dtype in results.dtypes)
-    return _rendered("comparison.html", runs=overviews, families=families, dtypes=dtypes)
+    return _rendered(
+        "comparison.html",
+        runs=overviews,
+        families=families,
+        dtypes=dtypes,
+        coverage=shared_coverage(runs),
+    )
 
 
 def _is_troubled(cell: Cell) -> bool:

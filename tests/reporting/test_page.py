@@ -144,6 +144,7 @@ def test_a_link_to_a_cell_opens_it(visit):
 
 def test_side_by_side_leads_to_each_backends_cell(visit):
     page = visit("both")
+    expect(page.locator(".card").last).to_contain_text("2 of 14 judged")
     page.get_by_label("Status").select_option("differs")
     page.get_by_label("Dtype").select_option("float32")
     expect(operators(page)).to_have_text(["prelu float32", "channel_shuffle float32"])
