@@ -33,8 +33,9 @@ def test_gradient_is_the_slope(operator):
             )
             if not (is_tight(above).all() and np.isfinite(above.value).all()):
                 continue  # the operator has several right answers here
-            if np.abs(above.value + below.value - 2 * here.value).max() > 1e4 * STEP:
-                continue  # the step crossed a jump
+            bend = np.abs(above.value + below.value - 2 * here.value)
+            if np.any(bend > 1e-3 * np.abs(above.value - below.value) + 1e-10):
+                continue  # the step crossed a jump, or came near a pole
             terms = gradient.value * direction
             slope = np.sum(dy * (above.value - below.value)) / (2 * STEP)
             scale = np.abs(terms).sum() + np.abs(dy * above.value).sum() / 100
