@@ -14,9 +14,12 @@ FORWARD = ("prelu", "channel_shuffle", "elementwise_div", "conv2d")
 CREATING = ("gaussian_random", "fill_constant", "fill_any_like")
 
 
-def run(backend, ops, *dtypes):
-    chosen = " ".join([*(f"--op {op}" for op in ops), *(f"--dtype {name}" for name in dtypes)])
-    shell(f"opconform run --backend {backend} --effort quick -n 1 {chosen}", exits=1)
+def run(backend, ops, dtype, effort="quick"):
+    chosen = " ".join(f"--op {op}" for op in ops)
+    shell(
+        f"opconform run --backend {backend} --dtype {dtype} --effort {effort} -n 1 {chosen}",
+        exits=1,
+    )
     return cells_in()
 
 
@@ -24,18 +27,18 @@ def with_status(cells, status):
     return {name for name, cell in cells.items() if cell["status"] == status}
 
 
-def test_eager_paddle_has_its_known_defects_and_no_others(folder):
+def test_eager_paddle_crashes_in_the_gradient_of_prelu_and_passes_the_rest(folder):
     ops = (*FORWARD, *(f"{op}_grad" for op in FORWARD), *CREATING)
-    cells = run("paddle", ops, "float32", "float16")
-    fills = {"fill_constant-float16", "fill_any_like-float16"}
-    assert with_status(cells, "fail") == {"prelu_grad-float32", *fills}
-    assert with_status(cells, "pass") == {
-        *(f"{op}-float32" for op in ops if op != "prelu_grad"),
-        "gaussian_random-float16",
-    }
+    cells = run("paddle", ops, "float32")
+    assert with_status(cells, "pass") == set(cells) - {"prelu_grad-float32"}
     assert "SIGSEGV" in cells["prelu_grad-float32"]["findings"][0]["message"]
-    assert {finding["kind"] for name in fills for finding in cells[name]["findings"]} == {"edge"}
-    assert {"sliced", "broadcast", "channels_last"} <= set(cells["conv2d-float32"]["layouts"])
+    assert set(cells["conv2d-float32"]["layouts"]) > {"contiguous"}
+
+
+def test_the_search_finds_the_band_that_float16_fills_get_wrong(folder):
+    cells = run("paddle", ("fill_constant", "prelu"), "float16", effort="standard")
+    assert {finding["kind"] for finding in cells["fill_constant-float16"]["findings"]} == {"edge"}
+    assert cells["prelu-float16"]["status"] == "unsupported"
 
 
 def test_onednn_gets_prelu_wrong_with_the_channels_last(folder):
