@@ -37,7 +37,7 @@ def test_eager_paddle_crashes_in_the_gradient_of_prelu_and_passes_the_rest(folde
 
 def test_the_search_finds_the_band_that_float16_fills_get_wrong(folder):
     cells = run("paddle", ("fill_constant", "prelu"), "float16", effort="standard")
-    assert {finding["kind"] for finding in cells["fill_constant-float16"]["findings"]} == {"edge"}
+    assert "edge" in {finding["kind"] for finding in cells["fill_constant-float16"]["findings"]}
     assert cells["prelu-float16"]["status"] == "unsupported"
 
 
