@@ -130,8 +130,10 @@ def conv2d(device: Device, x: Tensor, weight: Tensor, bias: Tensor, **attributes
     dtype, call = dtype_of(x.dtype), _Convolution(device, x, weight, **attributes)
     y = device.empty(call.result, dtype)
     offsets = Strided(0, (1,), (0,)) if bias is None else device.view(bias)
-    arguments = (call.window, call.image(y), call.x, call.weight, offsets.address, *offsets.strides)
-    device.launch("convolution.cu", "conv2d", dtype, y.size, *arguments)
+    structs = (call.window, call.image(y), call.x, call.weight)
+    device.launch(
+        "convolution.cu", "conv2d", dtype, y.size, *structs, offsets.address, offsets.strides[0]
+    )
     return y
 
 
