@@ -91,3 +91,9 @@ def test_an_integer_dtype_still_gets_every_layout_and_a_large_case():
     plans = fixed_plans(space, "standard", seed=0)
     assert {plan.description["y_layout"] for plan in plans} == set(space.layouts)
     assert max(plan.call.cost for plan in plans) > 2**16
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_quick_run_always_has_nan_and_infinity(seed):
+    plans = fixed_plans(Space(operator_named("isinf"), FLOAT32), "quick", seed)
+    assert {"nan", "infinity"} <= {plan.description["values"] for plan in plans if plan.call.cost}

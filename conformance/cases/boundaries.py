@@ -6,6 +6,7 @@ from itertools import cycle, islice, product
 from opconform.conformance.cases.drawing import BOUNDARIES
 from opconform.conformance.cases.space import MANY_SEEDS, SINGLE, Plan
 from opconform.conformance.cases.survey import Deferred, Survey
+from opconform.conformance.cases.values import NON_FINITE_KINDS
 from opconform.spec.choices import Description, Option
 
 SMALL = 2**11
@@ -38,6 +39,14 @@ def each_kind_of_values(survey: Survey) -> Iterator[Deferred]:
             sizes = {size.name: survey.rng.choice((35, 67, 131)) for size in survey.major}
             wishes = {**survey.plain, **variant, **sizes, "rank": 2}
             yield survey.later({"values": kind}, wishes, budget=2 * SMALL)
+
+
+def non_finite_values(survey: Survey) -> Iterator[Deferred]:
+    """Without these, a short run could not tell isnan from a kernel that returns zeros."""
+    wishes = {**survey.plain, **{size.name: 35 for size in survey.major[-1:]}}
+    for kind in NON_FINITE_KINDS:
+        if kind in survey.kinds:
+            yield survey.later({"values": kind}, wishes, budget=SMALL)
 
 
 def every_value(survey: Survey) -> Iterator[Deferred]:
