@@ -36,7 +36,10 @@ def spread_out(kind: str, tensor: Any, placement: Placement) -> Any:
             f"Offsets past 2^31 need {span * width / 2**30:.0f} GiB, which is past the limit of "
             "the free memory on this device."
         ) from None
-    spread[...] = tensor
+    if kind == "cupy":  # it holds float8, but has no kernel to copy it
+        spread.view(placement.dtype.bits)[...] = tensor.view(placement.dtype.bits)
+    else:
+        spread[...] = tensor
     return spread
 
 

@@ -47,7 +47,8 @@ def with_shapes(
     gradients: bool = True,
 ) -> list[tuple[Operator, DType]]:
     """The cells for which a shapes file lists a case. Each case is checked now, before any runs."""
-    entries, kept = read_shapes(source, operators), {}
+    entries = read_shapes(source, operators)
+    kept: dict[tuple[Operator, DType], None] = {}
     for operator, dtype in cells:
         for entry in entries:
             if entry.covers(operator, dtype) and (gradients or entry.op == operator.name):

@@ -35,19 +35,20 @@ def size(x: Bounded, axis: int | None = None) -> int:
 
 
 @rule_for("diff")
-def diff(x: Bounded, n: int = 1, axis: int = -1) -> Real:
-    along = np.moveaxis(x, axis, 0)  # type: ignore[call-overload]
+def diff(x: Real, n: int = 1, axis: int = -1) -> Real:
+    along = np.moveaxis(x, axis, 0)
     for _ in range(n):
         along = along[1:] - along[:-1]
     return np.moveaxis(along, 0, axis)
 
 
 RULES.update(any=partial(_quantified, np.any), all=partial(_quantified, np.all))
-for _name, _function in {
+_METHODS: dict[str, Callable[..., Any]] = {
     "add.reduce": np.sum,
     "multiply.reduce": np.prod,
     "maximum.reduce": np.max,
     "minimum.reduce": np.min,
     "add.accumulate": np.cumsum,
-}.items():
+}
+for _name, _function in _METHODS.items():
     RULES[_name] = partial(_along_first_axis, _function)

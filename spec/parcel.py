@@ -42,8 +42,8 @@ def packed(thing: object, by_value: list[ModuleType]) -> bytes:
         def reducer_override(self, obj: Any) -> Any:
             # SciPy's ufuncs name no module, and pickle would take the first that imported them.
             special = sys.modules.get("scipy.special")
-            if isinstance(obj, np.ufunc) and getattr(special, obj.__name__, None) is obj:
-                return pkgutil.resolve_name, (f"scipy.special:{obj.__name__}",)
+            if isinstance(obj, np.ufunc) and getattr(special, name := obj.__name__, None) is obj:
+                return pkgutil.resolve_name, (f"scipy.special:{name}",)
             return super().reducer_override(obj)
 
     for module in by_value:

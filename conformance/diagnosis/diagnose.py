@@ -158,7 +158,7 @@ def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Plan, tuple[Trial, Fa
         wrong = found[1].wrong
         if turn >= len(names) and (wrong is None or np.count_nonzero(wrong) >= AMPLE):
             break
-        choice, size = prober.plan.choices[name], changes.get(name, prober.plan.description[name])
+        choice, size = prober.plan.choices[name], (prober.plan.description | changes)[name]
         assert isinstance(choice, Size)
         need = needs.get(name)
         if need is None:

@@ -47,7 +47,7 @@ class Evidence:
 
     @property
     def is_ample(self) -> bool:
-        return self.wrong is None or np.count_nonzero(self.wrong) >= FEWEST_WITNESSES
+        return self.wrong is None or int(np.count_nonzero(self.wrong)) >= FEWEST_WITNESSES
 
     @property
     def tensors(self) -> list[tuple[int, str, Array]]:
@@ -88,7 +88,7 @@ class Evidence:
             other = replace(other, radius=np.where(spared, np.inf, _reach(other)))
             doubted = doubted | spared
         if self.wrong is not None:
-            needed = min(FEWEST_WITNESSES, np.count_nonzero(self.wrong))
+            needed = min(FEWEST_WITNESSES, int(np.count_nonzero(self.wrong)))
             if np.count_nonzero(self.wrong & ~doubted) < needed:
                 return False
         elif other.variance is None or judge_statistics(self.got, other):

@@ -1,5 +1,6 @@
 """Explanations by what the kernel does to precision."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -80,7 +81,7 @@ def tf32(evidence: Evidence) -> Cause | None:
         return None
     half, low_bits = 1 << TF32_DROPPED_BITS - 1, np.uint32((1 << TF32_DROPPED_BITS) - 1)
     bits = {at: np.array(x).view(np.uint32) for at, _, x in evidence.tensors if x.dtype == "f4"}
-    roundings = (
+    roundings: tuple[Callable[[Array], Array], ...] = (
         lambda x: x + np.uint32(half - 1) + (x >> TF32_DROPPED_BITS & 1),
         lambda x: x + np.uint32(half),
         lambda x: x,

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from opconform.conformance.large.axes import Attributes, Axes, Labels, Shapes, axes_of
+from opconform.conformance.large.axes import Attributes, Axes, Labels, Shapes, axes_of, part_of
 from opconform.conformance.large.own_axes import own_axes
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Result, Truth, evaluate
@@ -122,7 +122,7 @@ class Cutting:
                     for (label, step), start in zip(steps.items(), corner, strict=True)
                 }
                 pieces = [
-                    None if x is None else x[(*self._index(x.shape, labels, spans), ...)]
+                    None if x is None else part_of(x, self._index(x.shape, labels, spans))
                     for x, labels in zip(inputs, self._axes.inputs, strict=True)
                 ]
                 truth = evaluate(self._operator, pieces, attributes, rules)

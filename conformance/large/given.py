@@ -14,6 +14,7 @@ from opconform.conformance.gates.form import misshapen
 from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.gates.statistics import judge_statistics
 from opconform.conformance.judge import result_names
+from opconform.conformance.large.axes import part_of
 from opconform.conformance.large.blocks import BLOCK_BYTES, Block, blocks
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Truth
@@ -57,7 +58,7 @@ def judge_given(given: Given, rules: Arithmetic) -> Judgement:
             expected, result = block.truth.results[output], given.results[output]
             assert isinstance(expected, Expected)
             assert result is not None
-            got = np.array(result[(*place, ...)], order="C")
+            got = np.array(part_of(result, place), order="C")
             measure = judge_bounds(got, expected, rules)
             found, measure.failures = next(iter(measure.failures), None), []
             judgement.measure.add(measure)
@@ -80,7 +81,7 @@ def judge_given(given: Given, rules: Arithmetic) -> Judgement:
 
 def _as_call(given: Given, block: Block) -> Given:
     results = [
-        None if x is None or at not in block.outputs else x[(*block.outputs[at][0], ...)]
+        None if x is None or at not in block.outputs else part_of(x, block.outputs[at][0])
         for at, x in enumerate(given.results)
     ]
     return replace(given, inputs=block.inputs, attributes=block.attributes, results=tuple(results))
@@ -152,7 +153,7 @@ def _merge(
     known = known if known and known.worst else None
     wrong = np.zeros(shape, bool) if known is None else known.wrong
     assert wrong is not None
-    wrong[(*place, ...)] = found.wrong
+    part_of(wrong, place)[...] = found.wrong
     is_worst = known is None or _badness(found) > _badness(known)
     if is_worst:
         failures[found.output] = replace(found, wrong=wrong)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opconform.conformance.large.axes import Attributes, Axes, Labels, Shapes
+from opconform.conformance.large.axes import Attributes, Axes, Labels, Shapes, part_of
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, evaluate
 from opconform.spec.choices import Infeasible, Size
@@ -58,7 +58,7 @@ def own_axes(operator: OwnOperator, shapes: Shapes, attributes: Attributes, *, c
         found = [prod(each.values()) for each in present[:1]]
         for a, b in combinations(present, 2):
             if shared := a.keys() & b.keys():
-                summed = [a[name] for name in shared - free if not name.startswith(BATCH)]
+                summed = [a[name] for name in shared - free if BATCH not in str(name)]
                 found.append(prod((a | b).values()) // max((*summed, 1)))
         return 2 * max(found, default=0)
 
@@ -135,4 +135,4 @@ class _Trials:
 
 
 def _cut(tensor: Array, labels: Labels, name: str, part: slice) -> Array:
-    return tensor[(*(part if label == name else slice(None) for label in labels), ...)]
+    return part_of(tensor, (part if label == name else slice(None) for label in labels))

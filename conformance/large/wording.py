@@ -10,6 +10,7 @@ from opconform.conformance.diagnosis.location import location
 from opconform.conformance.gates.bound import judge_bounds
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import result_names
+from opconform.conformance.large.axes import part_of
 from opconform.conformance.large.given import Given, Judgement, judge_given
 from opconform.conformance.messages import describe_attributes, describe_error
 from opconform.conformance.triage import kind_of, widenings
@@ -70,7 +71,7 @@ def _cause(given: Given, block: Given, rules: Arithmetic, failure: Failure) -> C
             continue
         expected = part.truth.results[output]
         assert isinstance(expected, Expected)
-        got = np.array(result[(*part.outputs[output][0], ...)], order="C")
+        got = np.array(part_of(result, part.outputs[output][0]), order="C")
         found = judge_bounds(got, expected, rules).failures
         if found or failure.wrong is None:
             wrong = found[0].wrong if found else None
