@@ -17,7 +17,7 @@ from opconform.conformance.examiner import Examiner
 from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import FLOAT32
 from tests.shell import cells_in, shell
-from tests.test_pytorch import FIRST_SEVEN, WITH_GRADIENTS
+from tests.test_pytorch import FIRST_SEVEN, WITH_GRADIENTS, kernel_of
 
 # One operator for each adapter that does more than pass its arguments on.
 ADAPTED = """
@@ -64,10 +64,13 @@ def test_the_narrow_random_bits_of_the_bfloat16_normal_are_found(folder):
     samples = jax.random.normal(jax.random.key(1), (100_000,), jnp.bfloat16)
     if len(np.unique(np.asarray(samples, np.float32))) > 256:
         pytest.skip("this JAX draws bfloat16 normals from enough bits")
-    shell(
-        "opconform run --backend jax --op gaussian_random --dtype bfloat16 --effort quick", exits=1
-    )
-    assert cells_in()["gaussian_random-bfloat16"]["findings"][0]["kind"] == "wrong"
+    # One shape and law, since shrinking would compile the generator anew at every step.
+    only = {"shape": [(4096,)], "mean": [0.0], "std": [1.0]}
+    options = {"arrays": "jax", "only": only, "precision": "relaxed", "effort": "quick"}
+    kernel = kernel_of(backend, "gaussian_random")
+    opconform.check("gaussian_random", kernel, dtypes=["float32"], **options)
+    with pytest.raises(opconform.Nonconformance, match="bfloat16: wrong"):
+        opconform.check("gaussian_random", kernel, dtypes=["bfloat16"], **options)
 
 
 def test_x64_is_on_only_for_calls_that_need_it(folder):
@@ -77,14 +80,14 @@ def test_x64_is_on_only_for_calls_that_need_it(folder):
         seen.add((x.dtype.name, jax.config.jax_enable_x64))
         return -x
 
-    dtypes, only = ["float64", "int64", "bfloat16"], {"shape": [(3, 67)]}
+    dtypes, only = ["float64", "int64", "bfloat16"], {"rank": [1], "columns": [67]}
     opconform.check("negative", negative, arrays="jax", dtypes=dtypes, only=only, effort="quick")
     assert seen == {("float64", True), ("int64", True), ("bfloat16", False)}
     assert not jax.config.jax_enable_x64
 
 
 def test_a_compiled_program_is_not_reused_for_an_equal_but_different_attribute():
-    fill = next(k.function for k in backend.kernels if k.declaration.op == "fill_constant")
+    fill = kernel_of(backend, "fill_constant")
     filled = [fill(shape=(), value=zero, dtype=np.dtype("float32")) for zero in (0.0, -0.0)]
     assert np.signbit(filled).tolist() == [False, True]
 
