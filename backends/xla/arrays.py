@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 import jax
-import jaxlib
 import numpy as np
 
 from opconform.backends.arrays import Arrays
@@ -55,6 +55,6 @@ class JaxArrays(Arrays):
     def environment(self) -> Mapping[str, object]:
         return {
             "jax": jax.__version__,
-            "jaxlib": jaxlib.__version__,
+            "jaxlib": version("jaxlib"),
             "device": jax.devices()[0].device_kind,
         }
