@@ -103,12 +103,10 @@ def max_pool2d_grad(dy: Real, x: Real, *, data_format: str, **window: Any) -> Re
 
 def _averaged(windows: Windows, counts: Array, x: Real) -> Real:
     terms = np.where(windows.inside, windows.read(x), 0)
-    if isinstance(terms, Bounded):
-        # Each term may be scaled before it is added, so not even whole numbers sum exactly.
-        slack = 2 * ARITHMETIC.get().roundoff * terms.magnitude
-        terms = terms.but(radius=terms.reach + slack, variance=None)
+    # The bound of a mean also admits scaling each term before it is added.
     return regrouped(
-        np.sum(terms, axis=TAPS) / counts,
+        np.mean(terms, axis=TAPS) * (prod(terms.shape[-2:]) / counts),
+        lambda: np.sum(terms, axis=TAPS) / counts,
         lambda: np.sum(terms / counts[..., None, None], axis=TAPS),
     )
 

@@ -105,9 +105,12 @@ def adaptive_avg_pool2d(pick: Picker) -> Call:
     runs from floor(i * n / m) up to but not including ceil((i + 1) * n / m).
     """
     data_format = pick.data_format()
-    output_size = pick.such_as(
-        "output_size", (1, 1), (2, 2), (3, 5), (1, 4), rare=((7, 7), (6, 1), (2, 17), (1, 130))
-    )
+    # Most models pool the whole image, for which libraries have a kernel of its own.
+    if pick.one_of("pooling", "global", "any") == "global":
+        output_size = pick.such_as("output_size", (1, 1))
+    else:
+        rare = ((7, 7), (6, 1), (2, 17), (1, 130))
+        output_size = pick.such_as("output_size", (2, 2), (3, 5), (1, 4), rare=rare)
     sizes = pick.size("height", least=1, minor=True), pick.size("width", least=1)
     taps = prod(-(-n // m) + (n % m > 0) for n, m in zip(sizes, output_size, strict=True))
     x = _image(pick, data_format, *sizes)
