@@ -159,4 +159,6 @@ def one_hot(indices: Array, *, num_classes: int, dtype: Any) -> Stored:
     return stored(indices[..., None] == np.arange(num_classes), dtype)
 
 
-slice_grad, tile_grad, gather_grad = map(_gradient_of_copying, (slice_, tile, gather))
+slice_grad = _gradient_of_copying(slice_)
+tile_grad = _gradient_of_copying(tile)
+gather_grad = _gradient_of_copying(gather)
