@@ -166,7 +166,9 @@ class _Search:
         reported = [lead for lead in self._leads if isinstance(lead.counts_as, Finding)]
         cell = self._finished.cell
         for mild in (lead for lead in reported if lead.fault.kind == "imprecise"):
-            if any(lead.fault.underlies(mild.fault) for lead in reported):
+            if any(
+                lead.fault.underlies(mild.fault) for lead in self._within_reach(mild.fault.plan)
+            ):
                 assert isinstance(mild.counts_as, Finding)
                 cell.findings[:] = [x for x in cell.findings if x is not mild.counts_as]
                 self._finished.cases.pop(Path(mild.counts_as.case).name, None)

@@ -98,7 +98,8 @@ def test_an_example_fails_a_faulty_kernel(fused, name, faulty, dtype, said):
     def kernel(*tensors, **attributes):
         return faulty(fused[f"{name}_kernel"], *tensors, **attributes)
 
-    assert said in str(failure_of(fused[name], kernel, dtype, effort="quick"))
+    effort = "standard" if ">" in said else "quick"  # quick takes only some of the sizes
+    assert said in str(failure_of(fused[name], kernel, dtype, effort=effort))
 
 
 def test_masks_indices_ranges_and_integer_results():

@@ -59,6 +59,8 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     """The fault with its values shrunk, and what can be said of it."""
     if fault.trial.outcomes[-1].spoiled:
         return fault, Diagnosis()  # each probe would cost a process
+    if fault.failure.gate == "distribution":
+        return fault, Diagnosis()  # near the limit of its tests, any choice would seem to matter
     if fault.plan.call.cost > LARGEST_PROBED:
         wrong = fault.failure.wrong
         return fault, Diagnosis(where=None if wrong is None else location(wrong))
@@ -73,8 +75,7 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     values = values_need(prober)
     # With few elements, whether an unusual value turns up is luck, and any choice seems to matter.
     by_luck = values is not None and not prober.enlarge()
-    is_sized = values is None and fault.failure.gate != "distribution"
-    sizes = size_needs(prober) if is_sized else []
+    sizes = size_needs(prober) if values is None else []
     prober.renew()
     roomy_plan, roomy = _roomy(prober, sizes)
     prober.renew()
@@ -85,8 +86,8 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     prober.renew()
     sized = [name for need in sizes for name in (need.name, *need.equals)]
     options = [] if by_luck else option_needs(prober, sized)
-    # The statistical gates need many elements to see anything, whatever the kernel needs.
-    sampled = fault.failure.gate in ("statistics", "distribution")
+    # The statistics gate needs many elements to see anything, whatever the kernel needs.
+    sampled = fault.failure.gate == "statistics"
     if sampled or (diagnosis.cause and diagnosis.cause.name in _BY_CHANCE):
         sizes = [need for need in sizes if need.multiple]
         diagnosis.hint = diagnosis.where = None
@@ -154,7 +155,7 @@ def _roomy(prober: Prober, sizes: list[SizeNeed]) -> tuple[Plan, tuple[Trial, Fa
     fixed = {name for need in sizes for name in (*need.factors, *need.equals)}
     names = [name for name in size_names(prober) if name not in fixed]
     changes: Description = {}
-    for turn, name in enumerate(names * 2 if prober.fault.failure.gate != "distribution" else ()):
+    for turn, name in enumerate(names * 2):
         wrong = found[1].wrong
         if turn >= len(names) and (wrong is None or np.count_nonzero(wrong) >= AMPLE):
             break

@@ -131,13 +131,15 @@ def _divides_others(prober: Prober, name: str, size: int) -> bool:
 
 def _first_failing(prober: Prober, choice: Size, size: int) -> int | None:
     """A failing size whose predecessor passes. Shrinking may have stopped early by chance."""
-    for _ in range(5):
+    for _ in range(8):
         if size == choice.simplest:
             return size
         power = 1 << (size - 1).bit_length() - 1
         before = max((n for n in choice.allowed or () if n < size), default=0)
         before = before or size - choice.multiple_of
-        lower = (choice.fit(n) for n in (1, size // 2, power, power + 1))
+        lower = (
+            choice.fit(n) for n in (1, power // 4 + 1, power // 2 + 1, size // 2, power, power + 1)
+        )
         failing = next((n for n in lower if n < before and prober.fails_at(choice.name, n)), None)
         if failing is None:
             fails = prober.fails_at(choice.name, before, patience=4 if size < 64 else 1)
