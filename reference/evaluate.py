@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from opconform import reference
+from opconform.reference import narrow_range
 from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
 from opconform.reference.bounded import Bounded, Real
 from opconform.reference.idioms import Stored, unjudged
@@ -17,7 +18,7 @@ from opconform.reference.laws import Law
 from opconform.reference.relations import Related, Relation
 from opconform.reference.steps import exact, rounding_error
 from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, FLOAT64, Array, DType, dtype_of
-from opconform.spec.operator import Accuracy, Operator
+from opconform.spec.operator import Operator
 from opconform.spec.rounding import widen
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
@@ -93,7 +94,9 @@ def evaluate(
     token = ARITHMETIC.set(rules)
     try:
         with np.errstate(all="ignore"):
-            inputs = [None if tensor is None else _as_input(tensor, rules) for tensor in tensors]
+            inputs = [
+                None if tensor is None else _as_input(tensor, operator, rules) for tensor in tensors
+            ]
             for position, mask in (doubted or {}).items():
                 inputs[position] = unjudged(inputs[position], where=mask)
             returned = reference_of(operator)(*inputs, **attributes)
@@ -105,7 +108,7 @@ def evaluate(
         ARITHMETIC.reset(token)
 
 
-def _as_input(tensor: Array, rules: Arithmetic) -> Real:
+def _as_input(tensor: Array, operator: Operator, rules: Arithmetic) -> Real:
     dtype = BY_NUMPY[tensor.dtype]
     if not dtype.is_float:
         return tensor
@@ -114,14 +117,11 @@ def _as_input(tensor: Array, rules: Arithmetic) -> Real:
     if rules.precision.flush_subnormals:
         subnormal = (x.magnitude < dtype.smallest_normal) & (x.magnitude > 0)
         radius = np.where(subnormal, x.magnitude, 0) if subnormal.any() else None
-    if rules.narrow and rules.accuracy is Accuracy.MODERATE_RANGE:
-        # Narrow intermediates have a narrow range too. Some order of the steps overflows on a
-        # large input, or scales a small one among the subnormals before it is magnified.
-        large = x.magnitude > rules.storage.highest**0.5 / 2
-        small = (x.magnitude < rules.storage.smallest_normal**0.5) & (x.magnitude > 0)
-        if large.any() or small.any():
-            lost = np.where(large, np.inf, small * 4 * rules.narrow_underflow)
-            radius = lost if radius is None else radius + lost
+    if (
+        narrow_range.applies(rules)
+        and (lost := narrow_range.input_radius(x, operator, rules)) is not None
+    ):
+        radius = lost if radius is None else radius + lost
     if rules.precision.finite_only and not np.isfinite(x.value).all():
         radius = np.where(np.isfinite(x.value), 0 if radius is None else radius, np.inf)
     return x if radius is None else x.but(radius=radius)
@@ -141,7 +141,7 @@ def _as_result(result: Any, rules: Arithmetic) -> Result:
     if not isinstance(values, Bounded) and not dtype.is_float:
         return Expected(dtype, np.asarray(values).astype(dtype.numpy, copy=False))
     x = exact(values)
-    radius = x.radius
+    radius = narrow_range.result_radius(x, rules) if narrow_range.applies(rules) else x.radius
     if not dtype.is_float and radius is None:
         return Expected(dtype, x.value.astype(dtype.numpy))
     if values is not x and np.asarray(values).dtype == np.int64 and dtype is not FLOAT64:

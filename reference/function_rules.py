@@ -47,6 +47,24 @@ _FUNCTIONS = {
     "sqrt": Function(Primitive.DIVISION, lowest=0, underflows=False),
 }
 
+_COMPOSED = frozenset(
+    [
+        "expm1",
+        "log2",
+        "log10",
+        "log1p",
+        "tan",
+        "arcsin",
+        "arccos",
+        "sinh",
+        "cosh",
+        "arcsinh",
+        "arccosh",
+        "arctanh",
+        "hypot",
+    ]
+)
+
 
 def _widest(ufunc: np.ufunc, values: Array) -> Array:
     """The function in the type of `values`, or in float64 if it has no wider form."""
@@ -80,8 +98,18 @@ def _apply(ufunc: np.ufunc, argument: Real) -> Bounded:
     result = rounded(
         value, function.primitive, x, carried=carried, noise=noise, underflows=function.underflows
     )
-    slack = _slack(ufunc, x, result)
+    result, slack = _as_composed(ufunc, result), _slack(ufunc, x, result)
     return result if slack is None else widened(result, slack)
+
+
+def _as_composed(ufunc: np.ufunc, result: Bounded) -> Bounded:
+    """A relaxed kernel may build these from others, as log2(x) = log(x) / log(2), in narrow steps."""
+    rules = ARITHMETIC.get()
+    if not rules.narrow or ufunc.__name__ not in _COMPOSED:
+        return result
+    return widened(
+        result, 2 * rules.step_roundoff * result.magnitude + rules.storage.smallest_subnormal
+    )
 
 
 def _spans_a_pole(name: str, low: Array, high: Array) -> Any:
@@ -125,7 +153,7 @@ def _at_corners(ufunc: np.ufunc, first: Real, second: Real) -> Bounded:
         elif ufunc is np.arctan2:
             carried = np.where(a.may_be_zero & (b.value <= b.reach), inf, carried)
     primitive = Primitive.SPECIAL if ufunc is np.power else Primitive.ELEMENTARY
-    return rounded(value, primitive, a, b, carried=carried)
+    return _as_composed(ufunc, rounded(value, primitive, a, b, carried=carried))
 
 
 @rule_for("power", "float_power")

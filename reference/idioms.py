@@ -134,6 +134,13 @@ def loosely(x: Real, primitive: Primitive = Primitive.ELEMENTARY) -> Real:
     return widened(x, (2 * primitive.value * rules.roundoff + narrow_step) * x.magnitude)
 
 
+def with_floor(x: Real, primitive: Primitive) -> Real:
+    """`x` with the allowance of a step whose error is relative to 1."""
+    if not isinstance(x, Bounded):
+        return x
+    return widened(x, primitive.value * ARITHMETIC.get().roundoff)
+
+
 def decaying(x: Real, scale: Real = 1.0) -> Real:
     """An activation that is `scale` times a factor which decays to zero.
 

@@ -16,6 +16,7 @@ from opconform.reference.idioms import (
     regrouped,
     sum_to_shape,
     unjudged,
+    with_floor,
 )
 from opconform.reference.special import erf
 from opconform.spec.tolerances import Primitive
@@ -97,7 +98,10 @@ def _gelu_tanh(x: Real) -> Real:
 
 def _gelu_gate(x: Real, approximate: bool) -> Real:
     x = np.clip(x, -GELU_SATURATION, GELU_SATURATION)
-    return 0.5 * (1 + (_gelu_tanh(x) if approximate else erf(x * 0.5**0.5)))
+    if approximate:
+        return 0.5 * (1 + _gelu_tanh(x))
+    # This erf is added to 1, so its allowance is in ULP of 1: it need not be accurate near zero.
+    return 0.5 * with_floor(1 + erf(x * 0.5**0.5), Primitive.SPECIAL)
 
 
 def gelu(x: Real, *, approximate: bool) -> Real:
@@ -128,7 +132,10 @@ def hardsigmoid_grad(dy: Real, x: Real) -> Real:
 
 def hardswish_grad(dy: Real, x: Real) -> Real:
     dy, x = finite(dy, x)
-    between = dy * loosely(np.clip(x, -3, 3) / 3 + 0.5)
+    inside = np.clip(x, -3, 3)
+    between = regrouped(
+        dy * loosely(inside / 3 + 0.5), lambda: dy * hardsigmoid(inside) + dy * inside / 6
+    )
     left = piecewise(x + 3, masked(dy, keep=False), 0, between)
     return (piecewise(x + 3, left, 6, dy),)
 
