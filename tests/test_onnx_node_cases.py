@@ -72,6 +72,8 @@ def agree(ours, theirs, case):
 
 
 def within_bound(ours, theirs):
+    if ours.radius is None:
+        return False
     distance = np.abs(ours.value - theirs.astype(np.float64))
     dtype = BY_NUMPY[theirs.dtype]
     rounding = ulp(ours.value, dtype) / 2 if dtype.is_float else 0
@@ -90,8 +92,9 @@ def test_references_give_what_onnx_expects():
             continue
         checked.append(name)
         for ours, theirs in pairs:
-            leeway = case.name.startswith(SEVERAL_ANSWERS) and within_bound(ours, theirs)
-            if not (agree(ours.value, theirs, case) or leeway):
+            if agree(ours.value, theirs, case):
+                continue
+            if not (case.name.startswith(SEVERAL_ANSWERS) and within_bound(ours, theirs)):
                 disagreeing.append(case.name)
     assert disagreeing == []
 

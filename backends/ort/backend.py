@@ -4,7 +4,7 @@ from functools import partial
 
 import onnx
 import onnxruntime
-from numpy._core._multiarray_umath import __cpu_features__
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from opconform.backends.interface import Backend
 from opconform.backends.ort.kernels import KERNELS
