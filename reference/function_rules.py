@@ -103,7 +103,7 @@ def _apply(ufunc: np.ufunc, argument: Real) -> Bounded:
 
 
 def _as_composed(ufunc: np.ufunc, result: Bounded) -> Bounded:
-    """A relaxed kernel may build these from others, as log2(x) = log(x) / log(2), in narrow steps."""
+    """A relaxed kernel may build these in narrow steps, as log2(x) = log(x) / log(2)."""
     rules = ARITHMETIC.get()
     if not rules.narrow or ufunc.__name__ not in _COMPOSED:
         return result
