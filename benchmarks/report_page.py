@@ -54,16 +54,21 @@ def whole_catalogue(models: dict[str, Cell], faulty: Cell, findings: int) -> Res
 def measure(browser, name: str, results: Results) -> tuple[int, float]:
     started = time.perf_counter()
     size = Path("index.html").write_bytes(render_page(results).encode())
-    written, times = time.perf_counter() - started, []
-    for _ in range(5):
+    written, times, busy = time.perf_counter() - started, [], []
+    for _ in range(3):
         page = browser.new_page()
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         page.goto(Path("index.html").resolve().as_uri(), timeout=0)
         times.append(page.evaluate(PAINTED) / 1000)
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        busy.append(next(each["value"] for each in metrics if each["name"] == "ThreadTime"))
         page.close()
     seconds = statistics.median(times)
     print(
         f"{name:<12}{len(results.cells):>6} cells{sum(results.kinds.values()):>6} findings"
         f"{size / 1e6:>7.2f} MB, written in {written:.2f} s, rendered in {seconds:.2f} s"
+        f" ({statistics.median(busy):.2f} s of CPU on the page's thread)"
     )
     return size, seconds
 
