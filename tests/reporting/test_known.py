@@ -58,7 +58,7 @@ def test_the_conditions_name_the_fault(accept):
 def test_an_entry_whose_pinned_case_passes_is_stale_and_excuses_nothing(accept, monkeypatch):
     accept("element", effort="quick")
     Path("known.toml").write_text(Path("known.toml").read_text().replace("when =", "# when ="))
-    monkeypatch.setenv("FAULTS", "reversed")
+    monkeypatch.setenv("FAULTS", "NHWC")
     assert examined(known="known.toml", effort="quick").status == "fail"
     monkeypatch.setenv("FAULTS", "")
     mended = examined(known="known.toml", effort="quick")
@@ -71,7 +71,7 @@ def test_an_entry_whose_pinned_case_passes_is_stale_and_excuses_nothing(accept, 
 def test_a_pinned_case_that_fails_in_another_way_is_a_finding(accept, monkeypatch):
     accept("NHWC", effort="quick")
     monkeypatch.setenv("FAULTS", "raises")
-    monkeypatch.setattr(cell_module, "planned", lambda *_: [])  # the search misses it
+    monkeypatch.setattr(cell_module._Search, "run", lambda *_: None)  # the search misses it
     changed = examined(known="known.toml")
     assert changed.verdict == "crash"
     assert "now fails as crash" in changed.known[0].stale
