@@ -121,7 +121,7 @@ HEADLINES = {
     "random_forces_seed_odd": "[Ss]eeds",
     "random_keeps_16_bits_of_seed": "[Ss]eeds",
     "random_adds_seed_to_counter": "[Ss]eeds",
-    "random_keeps_an_offset": "same seed|[Ss]eed .* twice",
+    "random_keeps_an_offset": "Two calls with seed",
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from opconform.conformance.diagnosis.probing import Prober
 from opconform.spec.choices import Size
 
-WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 3, 5, 6, 7)
+WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 3)
 LEAST_PRODUCT = 9  # below it, a product of sizes cannot be told from its factors
 
 
@@ -151,7 +151,7 @@ def _first_failing(prober: Prober, choice: Size, size: int) -> int | None:
 
 def _samples(choice: Size, first: int) -> list[int]:
     """Sizes above `first` that tell the widths apart: for each, an odd multiple of it."""
-    widths = [width for width in WIDTHS if width <= max(2 * first, 64) and width not in (5, 6, 7)]
+    widths = [width for width in WIDTHS if width <= max(2 * first, 64)]
     multiples = ((first // width + 1 | 1) * width for width in widths)
     wanted = (first + 1, first + 2, 2 * first, 2 * first + 1, *multiples)
     return sorted({choice.fit(n) for n in wanted} - {first})
