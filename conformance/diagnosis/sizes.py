@@ -142,7 +142,9 @@ def _first_failing(prober: Prober, choice: Size, size: int) -> int | None:
         )
         failing = next((n for n in lower if n < before and prober.fails_at(choice.name, n)), None)
         if failing is None:
-            fails = prober.fails_at(choice.name, before, patience=4 if size < 64 else 1)
+            # Just past a power of two, a single element may be all that can go wrong.
+            is_delicate = size < 64 or 0 < before - power < 4
+            fails = prober.fails_at(choice.name, before, patience=4 if is_delicate else 1)
             if not fails:
                 return None if fails is None else size
         size = failing or before
