@@ -15,7 +15,7 @@ SHORT = tuple(length for length in BOUNDARIES if 1 < length <= 33)
 FEWER_LENGTHS = (0, 63, 64, 65, 96, 127, 128, 129, 256, 257, 512, 1024, 2048)
 MINOR_LENGTHS = (0, 8, 17, 64)
 USUAL_LAYOUTS = ("permuted", "sliced", "channels_last")
-QUICK_LAYOUTS = ("permuted", "sliced", "misaligned")
+QUICK_LAYOUTS = ("permuted", "sliced")  # for every tensor; the first one gets all the others too
 
 
 def each_option(survey: Survey, earlier: Iterable[Plan]) -> Iterator[Deferred]:
@@ -60,12 +60,11 @@ def every_value(survey: Survey) -> Iterator[Deferred]:
 def each_layout(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
     """Each tensor in each layout among dense ones, as a fast path's guard may overlook it."""
     rng, names = survey.rng, [option.name for option in survey.layouts]
-    layouts = [x for x in survey.space.layouts[1:] if x in QUICK_LAYOUTS or not briefly]
     groups = [[name] for name in names] + [names] * (len(names) > 1 and not briefly)
     variants = cycle(survey.variants(6))
     usual = {name: _usual_options(survey, name.removesuffix("_layout")) for name in names}
-    for layout, group in product(layouts, groups):
-        if briefly and layout == "misaligned" and group != groups[0]:
+    for layout, group in product(survey.space.layouts[1:], groups):
+        if briefly and layout not in QUICK_LAYOUTS and group != groups[0]:
             continue
         # An operator such as isnan shows a mistake only on special values.
         other = {**next(variants), "values": "specials"}

@@ -32,7 +32,7 @@ def offers(plan: Plan, name: str, value: Any) -> bool:
 class Survey:
     def __init__(self, space: Space, samples: int = SAMPLES) -> None:
         self.space = space
-        # Seeded by name alone: the fixed cases are the same on every machine and in every run.
+        # Not by the run's seed: the fixed cases are the same on every machine and in every run.
         self.rng = random.Random(f"{space.operator.name} {space.dtype}")
         self.samples: list[Plan] = []
         for _ in range(20 * SAMPLES):

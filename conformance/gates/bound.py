@@ -126,7 +126,7 @@ def _out_of_bounds(
         suspects = suspects[~right]
     measure.worst_ulp = float(np.fmax.reduce(ulps, initial=measure.worst_ulp))
     measure.worst_score = float(np.fmax.reduce(scores, initial=measure.worst_score))
-    return suspects
+    return np.asarray(suspects)
 
 
 def _within_bounds(got: Array, truth: Array, radius: Any, dtype: DType, rules: Arithmetic) -> Array:

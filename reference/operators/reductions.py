@@ -148,7 +148,7 @@ def prod_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
         either(others, whole / rows, where=divided), where=_any_along(non_finite(rows), -1)
     )
     places = np.argsort(reduced_last(np.arange(x.size).reshape(x.shape), axis), axis=None)
-    return (_spread_back(*finite(dy), x, axis) * others.reshape(-1)[places].reshape(x.shape),)
+    return (_spread_back(finite(dy)[0], x, axis) * others.reshape(-1)[places].reshape(x.shape),)
 
 
 def max_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
@@ -169,7 +169,7 @@ def min_grad(dy: Real, x: Real, **attributes: Any) -> Real:
 def logsumexp_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
     total = logsumexp(x, axis=axis, keepdims=True)
     weights = unjudged(np.exp(centre(x, total)), where=np.isinf(centres(total)))
-    return (_spread_back(*finite(dy), x, axis) * loosely(weights),)
+    return (_spread_back(finite(dy)[0], x, axis) * loosely(weights),)
 
 
 def var_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool, correction: float) -> Real:

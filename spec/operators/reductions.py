@@ -187,7 +187,8 @@ _scanning(
     gradient=True,
     known_as="topk topk TopK",
     edges=(
-        "Tied values may come with any of their indices, each once. dy is the gradient of the values.",
+        "Tied values may come with any of their indices, each once.",
+        "dy is the gradient of the values.",
         _TIES,
     ),
 )

@@ -23,7 +23,7 @@ def unary(
     def domain(pick: Picker) -> Call:
         return Call(pick.tensor("x", pick.shape(), values))
 
-    usual = {
+    usual: dict[str, Any] = {
         "family": "unary",
         "dtypes": EVERY_FLOAT,
         "gradient": True,
