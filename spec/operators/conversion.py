@@ -75,7 +75,9 @@ def quantize(pick: Picker) -> Call:
     """
     dtype = pick.one_of("dtype", *(dtype.name for dtype in QUANTISED))
     shape, scale, zero_point, axis = _scaling(pick, DTYPES[dtype])
-    x = pick.tensor("x", shape, Values(nan=False, kinks=(127.5, -128.5, 255.5, 448)))
+    x = pick.tensor(
+        "x", shape, Values(nan=False, kinks=(0.5, -0.5, 2.5, -1.5, 127.5, -128.5, 255.5, 448))
+    )
     return Call(x, scale, zero_point, axis=axis, dtype=dtype)
 
 
