@@ -29,6 +29,7 @@ CAUSES = {
     "rounding": "truncated|ties are|only the precision",
     "overflow": "overflow gives",
     "subnormal": "flushed",
+    "special_values": "sign of zero",
     "stale_cache": "call before|earlier calls",
 }
 # What the message must say, all of it, to have stated the trigger.
@@ -54,7 +55,7 @@ TRIGGERS = {
     "prelu_caches_weight_by_identity": ["the same buffers"],
     "div_prefers_trailing_axes": ["[a-z] == [a-z]", "axis="],
     "div_swaps_operands_to_broadcast": ["x is broadcast", "dropped_axes"],
-    "div_takes_equal_sizes_for_equal_shapes": ["columns == rows", "both broadcast"],
+    "div_takes_equal_sizes_for_equal_shapes": ["column by row"],
     "div_adds_an_epsilon": ["very small|\\|y\\| <"],
     "div_loses_sign_of_zero_divisor": ["y = -0"],
     "div_skips_zero_numerators": ["x = -?0", "y = -?0"],
@@ -81,6 +82,17 @@ TRIGGERS = {
     "conv_grad_strided_scatter_overwrites": ["stride=\\(2, 2\\)"],
     "conv_grad_dweight_drops_last_images": ["batch > 16 and not a multiple of 4"],
     "conv_grad_leaves_unread_cells": ["stride=|dilation="],
+    "conv_uses_tf32_when_aligned": ["channels is a multiple of 8"],
+    "conv_winograd_flips_the_kernel": ["kernel_width == 3", "channels > 1", "filters > 1"],
+    "conv_blocked_weights_are_transposed": [
+        "channels is a multiple of 16",
+        "filters is a multiple of 16",
+    ],
+    "conv_skips_the_corner_tile": ["height > 32", "width > 32"],
+    "div_by_column_reuses_first_tile": ["rows > 16", "y is broadcast"],
+    "prelu_large_planes_index_weight_by_image": ["height \\* width > 1,024", "batch > 1", "NCHW"],
+    "shuffle_copies_late_images": ["batch > 256", "groups"],
+    "shuffle_without_a_table_is_inverted": ["channels > 4,09\\d", "groups > 1"],
     "shuffle_general_path_is_inverted": ["groups > 4", "NHWC"],
     "shuffle_table_holds_bytes": ["channels > 256"],
     "shuffle_leaves_plane_tail_in_place": ["> 64 and not a multiple of 8", "NCHW"],
@@ -100,13 +112,12 @@ TRIGGERS = {
     "fill_like_rounds_to_x_first": ['dtype="float(32|64)"'],
     "fill_like_returns_empty_x": ["== 0", "dtype="],
     "random_threads_share_a_seed": ["> 16,384"],
-    "random_leaves_odd_sample_zero": ["odd"],
     "random_scalar_path_is_uniform": ["< 16"],
     "random_scales_the_mean": ["mean", "std"],
 }
 # Faults with no trigger, whose cause the first line of the finding states, and what it must say.
 HEADLINES = {
-    "prelu_accumulates_into_out": "never got a value",
+    "prelu_accumulates_into_out": "what out held",
     "div_grad_reuses_dy": "modified its input dy",
     "div_stores_the_reciprocal": 'right under precision="relaxed"',
     "random_sums_twelve_uniforms": "tail|beyond",
@@ -118,9 +129,10 @@ HEADLINES = {
     "random_uses_cosine_twice": "correlat|equal|repeat",
     "random_is_antithetic": "correlat|repeat",
     "random_leaks_into_neighbour": "correlat",
-    "random_forces_seed_odd": "[Ss]eeds",
-    "random_keeps_16_bits_of_seed": "[Ss]eeds",
-    "random_adds_seed_to_counter": "[Ss]eeds",
+    "random_forces_seed_odd": "Samples repeat",
+    "random_keeps_16_bits_of_seed": "Samples repeat",
+    "random_adds_seed_to_counter": "Samples repeat",
+    "random_leaves_odd_sample_zero": "is 0 under",
     "random_keeps_an_offset": "Two calls with seed",
 }
 

@@ -39,6 +39,9 @@ class Fault:
             return False
         if self.kind == "imprecise":
             return False  # the search goes on under the wider declarations
+        if failure.gate == self.failure.gate == "distribution":
+            # A weak generator fails in most cases, and each would cost seconds to shrink.
+            return _test_of(failure) == _test_of(self.failure) or self.arises_in(plan)
         return self.arises_in(plan)
 
     def underlies(self, mild: "Fault") -> bool:
@@ -80,6 +83,11 @@ class Fault:
             elif isinstance(choice, Size) and not 0 < value <= 8:
                 needs.add("large" if value else "empty")
         return self.kind, self.failure.symptom, self.failure.output, self.passes_with, sorted(needs)
+
+
+def _test_of(failure: Failure) -> list[str]:
+    """Which test of a distribution failed: the first words of its summary."""
+    return [word for word in failure.summary.split() if word.isalpha()][:2]
 
 
 def is_edge(description: Description, failure: Failure) -> bool:

@@ -31,6 +31,7 @@ LARGEST_PROBED = 2**21
 AMPLE = 48  # wrong elements, enough to show a pattern and to test explanations
 # With these, more elements only give a rare value more chances: a threshold would mislead.
 _BY_CHANCE = (
+    "zero_sign",
     "truncation",
     "ties",
     "saturation",

@@ -16,6 +16,8 @@ from opconform.spec.layouts import Placed, row_major
 
 MOST_DROPS = 96
 
+FEWEST_DISTINCT = 4
+
 
 def stale_state(evidence: Evidence, before: Invocation) -> Cause | None:
     earlier = inputs_of(before)
@@ -88,10 +90,11 @@ def other_attribute(evidence: Evidence) -> Cause | None:
 
 
 def tensor_ignored(evidence: Evidence) -> Cause | None:
-    if len(evidence.tensors) < 2 or not evidence.values.any():
+    # Few distinct values fit many an explanation by chance.
+    if len(evidence.tensors) < 2 or np.unique(evidence.values).size < FEWEST_DISTINCT:
         return None
     for at, name, x in evidence.tensors[1:]:
-        for neutral in (0, 1):
+        for neutral in (0, 1) if np.unique(x).size >= min(x.size, FEWEST_DISTINCT) else ():
             if evidence.fits(evidence.expecting({at: np.full(x.shape, neutral, x.dtype)})):
                 return Cause(
                     "ignored", f"{name} is ignored: the result is right for {name} = {neutral}."

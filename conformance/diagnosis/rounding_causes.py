@@ -56,6 +56,15 @@ def saturation(evidence: Evidence) -> Cause | None:
     return Cause("saturation", f"an overflow gives the largest {dtype}, not infinity.")
 
 
+def sign_of_zero(evidence: Evidence) -> Cause | None:
+    if evidence.wrong is None:
+        return None
+    truth, got = evidence.expected.value[evidence.wrong], evidence.values[evidence.wrong]
+    if truth.any() or got.any():
+        return None
+    return Cause("zero_sign", "the sign of zero is wrong, and nothing else.")
+
+
 def flushed_subnormals(evidence: Evidence) -> Cause | None:
     if evidence.wrong is None or evidence.rules.precision.flush_subnormals:
         return None
@@ -112,4 +121,12 @@ def narrower_type(evidence: Evidence) -> Cause | None:
     return None
 
 
-ROUNDING_CAUSES = (flushed_subnormals, saturation, truncation, ties_away, tf32, narrower_type)
+ROUNDING_CAUSES = (
+    sign_of_zero,
+    flushed_subnormals,
+    saturation,
+    truncation,
+    ties_away,
+    tf32,
+    narrower_type,
+)

@@ -72,11 +72,15 @@ def _fit(ordered: Array, law: RoundedLaw) -> Evidence:
     low, high = law.chance_at_most(edges)
     chances = np.minimum(bdtr(counts, n, low), bdtrc(counts - 1, n, high))
     at = int(np.argmin(chances))
-    expected = n * (low[at] + high[at]) / 2
+    count, expected, side = counts[at], n * (low[at] + high[at]) / 2, "at most"
+    if expected > n / 2:
+        count, expected, side = n - count, n - expected, "above"
+    weight = "light" if count < expected else "heavy"
+    finding = f"A tail is too {weight}" if expected < n / 20 else "The law is another"
     yield (
         chances[at] * 2 * edges.size,
-        f"{counts[at]:,} of {n:,} samples are at most {edges[at]:.6g}; "
-        f"about {expected:,.1f} should be.",
+        f"{finding}: {count:,} of {n:,} samples are {side} {edges[at]:.6g}, and about "
+        f"{expected:,.1f} should be.",
     )
     shares = np.diff(np.concatenate([[0], (low + high) / 2, [1]]))
     observed = np.diff(np.concatenate([[0], counts, [n]]))
@@ -126,7 +130,7 @@ def _repeats(samples: Array, law: RoundedLaw) -> Evidence:
             apart = abs(int(found[0]) - start)
             yield (
                 3 * n * float(np.prod(chances[:length])),
-                f"A run of {length} samples{' or more' * (length == 64)} recurs {apart:,} later.",
+                f"Samples repeat {apart:,} later, {length}{' or more' * (length == 64)} in a row.",
             )
 
 
@@ -185,11 +189,12 @@ def _judge_continuous(rows: Array, law: RoundedLaw) -> Evidence:
     if ordered[0] < least or ordered[-1] > greatest:
         stray = ordered[0] if ordered[0] < least else ordered[-1]
         yield 0.0, f"A sample is {stray:.9g}, which lies outside the law's range."
-    yield from _fit(ordered, law)
-    yield from _collisions(ordered, law)
-    yield from _repeats(samples, law)
-    yield from _correlations(rows[:, : LONGEST_SERIES // len(rows)].reshape(-1))
+    # Of several certain failures the first is reported, so the most specific come first.
     yield from _positions(rows, law)
+    yield from _repeats(samples, law)
+    yield from _collisions(ordered, law)
+    yield from _fit(ordered, law)
+    yield from _correlations(rows[:, : LONGEST_SERIES // len(rows)].reshape(-1))
 
 
 def judge_distribution(

@@ -48,6 +48,13 @@ def unwritten(result: Array, wrong: Array | None) -> Failure | None:
     """
     dtype = BY_NUMPY[result.dtype]
     untouched = result.view(dtype.bits) == poison(dtype, output=True)
+    if dtype.is_float and dtype.size > 1 and not untouched.any():
+        # Arithmetic on the poison, a signalling NaN, makes it quiet and keeps its payload.
+        quieted = poison(dtype, output=True) | 1 << dtype.digits - 2
+        if wrong is not None and (stale := wrong & (result.view(dtype.bits) == quieted)).any():
+            count = np.count_nonzero(stale)
+            summary = f"{count} of {result.size} elements depend on what out held before the call."
+            return Failure("memory", summary, wrong=np.asarray(stale))
     if not dtype.is_float or dtype.size == 1:
         if wrong is None or not untouched[wrong].all() or dtype.kind == "bool":
             return None
