@@ -41,10 +41,10 @@ def each_kind_of_values(survey: Survey) -> Iterator[Deferred]:
             yield survey.later({"values": kind}, wishes, budget=2 * SMALL)
 
 
-def non_finite_values(survey: Survey) -> Iterator[Deferred]:
-    """Without these, a short run could not tell isnan from a kernel that returns zeros."""
+def telling_values(survey: Survey) -> Iterator[Deferred]:
+    """Without these, a short run could not tell isnan or equal from a kernel that returns zeros."""
     wishes = {**survey.plain, **{size.name: 35 for size in survey.major[-1:]}}
-    for kind in NON_FINITE_KINDS:
+    for kind in (*NON_FINITE_KINDS, "ties"):
         if kind in survey.kinds:
             yield survey.later({"values": kind}, wishes, budget=SMALL)
 

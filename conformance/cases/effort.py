@@ -45,9 +45,7 @@ def _quick(survey: Survey, turn: int) -> list[Plan]:
         boundaries.each_boundary(survey),
         boundaries.equal_axes(survey),
     )
-    plans += _made(
-        boundaries.each_layout(survey, briefly=True), boundaries.non_finite_values(survey)
-    )
+    plans += _made(boundaries.each_layout(survey, briefly=True), boundaries.telling_values(survey))
     return plans + _some(1, turn, thresholds.long_axes(survey))
 
 

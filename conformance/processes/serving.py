@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import os
 import pkgutil
 import signal
@@ -30,6 +31,8 @@ def serve(socket: int, memory: int) -> None:
                 if served is None:
                     served = pkgutil.resolve_name(name)(*arguments)
                     reply = "done", None
+                    gc.freeze()  # what is imported stays, and need not be searched again
+                    gc.set_threshold(20_000)
                 else:
                     reply = "done", getattr(served, name)(*arguments)
             except UsageError as error:
