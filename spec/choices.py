@@ -33,6 +33,8 @@ class Size:
     def fit(self, wanted: int) -> int:
         """The valid size nearest to `wanted`."""
         step = self.multiple_of
+        if step == 1 and self.most is None and self.allowed is None:
+            return wanted if wanted > self.least else self.least
         low = -(-self.least // step) * step
         high = 2**62 if self.most is None else self.most // step * step
         if self.allowed is not None:
@@ -64,7 +66,7 @@ class Option:
 
     def fit(self, wanted: Any) -> Any:
         """`wanted` if it is on offer."""
-        offered = among(wanted, self.common) or among(wanted, self.rare)
+        offered = wanted in self.common or among(wanted, self.common + self.rare)
         return wanted if offered else self.simplest
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf, prod
 from typing import Any, Self
 
@@ -73,7 +74,7 @@ class Call:
     def present(self) -> list[Tensor]:
         return [tensor for tensor in self.tensors if tensor.present]
 
-    @property
+    @cached_property
     def cost(self) -> int:
         """An empty axis counts as 1, since a kernel or a diagnosis may still pay for the others."""
         shapes = (self.result, *(tensor.shape for tensor in self.tensors if tensor.present))
@@ -91,10 +92,11 @@ class Picker:
         self._only = only
 
     def choose(self, choice: Choice) -> Any:
-        if choice.name not in self.choices:
-            self.choices[choice.name] = choice
-            self.description[choice.name] = choice.fit(self._decide(choice))
-        return self.description[choice.name]
+        name = choice.name
+        if name not in self.choices:
+            self.choices[name] = choice
+            self.description[name] = choice.fit(self._decide(choice))
+        return self.description[name]
 
     def size(
         self,

@@ -101,25 +101,36 @@ def draw(
     proposals = _Proposals(dice, wanted, small=small)
     try:
         plan = space.plan(proposals)
-        while plan.call.cost > budget:
-            reducible = {
-                name: plan.description[name] / choice.simplest
-                for name, choice in plan.choices.items()
-                if isinstance(choice, Size)
-                and name not in firm
-                and plan.description[name] > choice.simplest > 0
-                and wanted[name] > 1
-            }
-            if not reducible:
-                break
-            name = max(reducible, key=reducible.__getitem__)
-            size = min(plan.description[name], wanted[name])
-            target = size * 2 // 3 if plan.call.cost < 8 * budget else size // 3
-            wanted[name] = max(BOUNDARIES[bisect_right(BOUNDARIES, target) - 1], 1)
+        while plan.call.cost > budget and _cut(plan, wanted, budget, firm):
             plan = space.plan(proposals)
     except Infeasible:
         return None
     return plan if plan.call.cost <= COSTLIEST else None
+
+
+def _cut(plan: Plan, wanted: Description, budget: int, firm: Container[str]) -> bool:
+    """Shortens the longest sizes in `wanted` until the cost should fit. False if none can be."""
+    simplest = {
+        name: choice.simplest
+        for name, choice in plan.choices.items()
+        if isinstance(choice, Size) and name not in firm and wanted[name] > 1
+    }
+    sizes = {name: plan.description[name] for name in simplest}
+    cost, any_cut = float(plan.call.cost), False
+    while cost > budget:
+        reducible = [
+            name for name in sizes if sizes[name] > simplest[name] > 0 and wanted[name] > 1
+        ]
+        if not reducible:
+            break
+        name = max(reducible, key=lambda each: sizes[each] / simplest[each])
+        size = min(sizes[name], wanted[name])
+        target = size * 2 // 3 if cost < 8 * budget else size // 3
+        wanted[name] = max(BOUNDARIES[bisect_right(BOUNDARIES, target) - 1], 1)
+        shortened = max(wanted[name], simplest[name])
+        cost *= shortened / sizes[name]
+        sizes[name], any_cut = shortened, True
+    return any_cut
 
 
 def draw_any(space: Space, dice: Dice, *, scale: int) -> Plan | None:

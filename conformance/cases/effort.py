@@ -1,12 +1,13 @@
 """Which cases a cell gets."""
 
+import random
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
 from opconform.conformance.cases import boundaries, thresholds
+from opconform.conformance.cases.drawing import draw_any
 from opconform.conformance.cases.pairs import paired_plans
-from opconform.conformance.cases.search import searched_plans
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.cases.survey import SAMPLES, Deferred, Survey
 from opconform.conformance.cases.typical import MAIN_SCENES, TypicalCases
@@ -38,7 +39,7 @@ def _some(count: int, turn: int, *families: Iterable[Deferred]) -> list[Plan]:
 def _quick(survey: Survey, turn: int) -> list[Plan]:
     plans = TypicalCases(survey, scenes=2).small()
     plans += _some(
-        QUICK_SMALL_CASES,
+        QUICK_SMALL_CASES if survey.space.dtype in FLOATS else QUICK_SMALL_CASES // 2,
         turn,
         boundaries.each_option(survey, plans),
         boundaries.each_kind_of_values(survey),
@@ -102,5 +103,12 @@ def planned(space: Space, effort: str, seed: int) -> list[Plan]:
     settings = _EFFORTS[effort]
     count = int(settings.searched * max(len(space.operator.choices), 4))
     plans = fixed_plans(space, effort, seed) * settings.rounds
-    plans += searched_plans(space, count=count, scale=settings.scale, seed=seed)
+    if effort == "quick":
+        # Starting Hypothesis costs several times what these few draws and their cases do.
+        dice = random.Random(f"{seed} {space.operator.name} {space.dtype}").random
+        plans += filter(None, (draw_any(space, dice, scale=1) for _ in range(count)))
+    else:
+        from opconform.conformance.cases.search import searched_plans
+
+        plans += searched_plans(space, count=count, scale=settings.scale, seed=seed)
     return [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(plans)]

@@ -96,5 +96,5 @@ def _grown(survey: Survey, variant: Description, target: int) -> Plan | None:
             # A last step that only just passes the target keeps the case affordable.
             factor = min(1.7, target / max(grown.call.cost, 1))
             wanted = {**wanted, **grown.description}
-            wanted[name] = int(grown.description[name] * factor) + 1
+            wanted[name] = min(int(grown.description[name] * factor), target) + 1
     return plan

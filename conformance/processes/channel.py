@@ -5,14 +5,18 @@ import mmap
 import os
 import pickle
 import tempfile
+from math import prod
 from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 
-from opconform.spec.dtypes import BY_NUMPY, DTYPES, Array, Shape
+from opconform.spec.dtypes import EVERY_DTYPE, Array, Shape
 
 SMALLEST_SHARED = 2**13
+# NumPy works out a dtype's name anew each time, which costs more than copying a small tensor.
+_NAMES = {each: each.name for dtype in EVERY_DTYPE for each in (dtype.numpy, dtype.bits)}
+_DTYPES = {name: dtype for dtype, name in _NAMES.items()}
 
 
 def anonymous_file() -> int:
@@ -47,16 +51,16 @@ class Channel:
 
     def put(self, array: Array) -> tuple[str, Shape, bytes | int]:
         if array.nbytes < SMALLEST_SHARED:
-            return array.dtype.name, array.shape, array.tobytes()
+            return _NAMES[array.dtype], array.shape, array.tobytes()
         start, self._used = self._used, self._used + -(-array.nbytes // 64) * 64
         np.ndarray(array.shape, array.dtype, self._memory(self._used), start)[...] = array
-        return array.dtype.name, array.shape, start
+        return _NAMES[array.dtype], array.shape, start
 
     def take(self, name: str, shape: Shape, where: bytes | int) -> Array:
-        dtype = DTYPES[name].numpy if name in DTYPES else np.dtype(name)
+        dtype = _DTYPES[name]
         if isinstance(where, bytes):
             return np.ndarray(shape, dtype, where).copy()
-        end = where + int(np.prod(shape)) * dtype.itemsize
+        end = where + prod(shape) * dtype.itemsize
         return np.ndarray(shape, dtype, self._memory(end), where).copy()
 
     def _memory(self, size: int) -> mmap.mmap:
@@ -73,7 +77,7 @@ class _Pickler(pickle.Pickler):
         self._channel = channel
 
     def reducer_override(self, obj: Any) -> Any:
-        if type(obj) is np.ndarray and (obj.dtype in BY_NUMPY or obj.dtype.kind == "u"):
+        if type(obj) is np.ndarray and obj.dtype in _NAMES:
             return _received_array, self._channel.put(obj)
         return NotImplemented
 

@@ -30,6 +30,7 @@ def kernel_environment(threads: int | None, inherited: Mapping[str, str]) -> dic
         # Idle threads that spin would take the cores from the judge.
         "OMP_WAIT_POLICY": "PASSIVE",
         "OPENBLAS_THREAD_TIMEOUT": "4",
+        "OPENBLAS_NUM_THREADS": "1",  # NumPy's own products are not what is under test
     }
     asked = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
     return {**defaults, **inherited, **asked}

@@ -1,6 +1,7 @@
 """Convolutions."""
 
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 from typing import Any
 
@@ -20,6 +21,7 @@ ACTIVATIONS = ("relu", "identity", "silu", "gelu", "sigmoid", "relu6", "hardswis
 ACTIVATION_WORK = 4
 
 
+@cache
 def per_axis(rank: int, *patterns: tuple[Any, ...]) -> tuple[Any, ...]:
     """Patterns written for three axes, cut to the last `rank`."""
     return tuple(dict.fromkeys(pattern[-rank:] for pattern in patterns))
