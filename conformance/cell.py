@@ -34,7 +34,7 @@ from opconform.spec.dtypes import DType
 from opconform.spec.operator import Operator
 
 # Limits on the work that a badly broken kernel can cause.
-MOST_TRIAGES = 10
+MOST_TRIAGES = 6
 MOST_LOSSES = 24
 MOST_HANGS = 2
 LARGEST_EARLIER_CALL = 2**17

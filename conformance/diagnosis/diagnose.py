@@ -144,7 +144,11 @@ def _explain(
         if evidence.is_ample:
             cause = cause or strides_ignored(evidence, calls[failure.call].tensors)
     prober.renew()
-    cause = cause or fitting_cause(evidence) or narrow_accumulator(prober)
+    if prober.plan.description.get("values") == "sorted":
+        # These stall a narrow accumulator, whose loss looks like dropped terms.
+        cause = cause or narrow_accumulator(prober)
+    else:
+        cause = cause or fitting_cause(evidence) or narrow_accumulator(prober)
     if cause is None or cause.name != "subnormals" or flushes_tiny_values(prober):
         diagnosis.cause = cause
 

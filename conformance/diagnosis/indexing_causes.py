@@ -95,7 +95,15 @@ def tensor_ignored(evidence: Evidence) -> Cause | None:
         return None
     for at, name, x in evidence.tensors[1:]:
         for neutral in (0, 1) if np.unique(x).size >= min(x.size, FEWEST_DISTINCT) else ():
-            if evidence.fits(evidence.expecting({at: np.full(x.shape, neutral, x.dtype)})):
+            other = evidence.expecting({at: np.full(x.shape, neutral, x.dtype)})
+            # At a kink the bounds are so wide that much fits them.
+            if (
+                other
+                and other.radius is not None
+                and np.median(other.radius / np.abs(other.value)) > 0.1
+            ):
+                continue
+            if evidence.fits(other):
                 return Cause(
                     "ignored", f"{name} is ignored: the result is right for {name} = {neutral}."
                 )
