@@ -1,0 +1,1 @@
+"""opconform's speed beside its peers: `python -m benchmarks.speed`."""
