@@ -106,7 +106,7 @@ def define(
     dtypes: tuple[DType, ...] = FLOATS,
     edges: tuple[str, ...] = (),
     sums: bool = False,
-    gradient: bool = False,
+    gradient: bool | Domain = False,
     gradient_sums: bool = False,
     constants: tuple[str, ...] = (),
     known_as: str = "",
@@ -114,7 +114,8 @@ def define(
     """Adds an operator to the catalogue, and its gradient if it has one.
 
     `known_as` has its names in PyTorch, Paddle and ONNX, with "-" for none. The family is the
-    domain's module unless it is given.
+    domain's module unless it is given. `gradient` may be the gradient's own domain, where that
+    does not follow from the operator's.
     """
     family = family or domain.__module__.rpartition(".")[2]
     names = dict(zip(("PyTorch", "Paddle", "ONNX"), known_as.split(), strict=bool(known_as)))
@@ -124,7 +125,8 @@ def define(
     )
     DECLARED[name] = operator
     if gradient:
-        DECLARED[f"{name}_grad"] = _gradient_of(operator, sums or gradient_sums)
+        derived = _gradient_of(operator, sums or gradient_sums)
+        DECLARED[derived.name] = derived if gradient is True else replace(derived, domain=gradient)
 
 
 def declare(accuracy: Accuracy, **facts: Any) -> Callable[[Domain], Domain]:

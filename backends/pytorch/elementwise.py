@@ -40,6 +40,10 @@ def quantize(x: Tensor, scale: Tensor, zero_point: Tensor, *, axis: Any, dtype: 
 
 
 def dequantize(x: Tensor, scale: Tensor, zero_point: Tensor, *, axis: Any, dtype: Any) -> Tensor:
+    if scale.requires_grad:  # quantised tensors have no autograd, so training spells it out
+        along = (...,) if axis is None else (..., *[None] * (x.ndim - 1 - axis % x.ndim))
+        steps = x.to(dtype) if zero_point is None else x.to(dtype) - zero_point[along]
+        return steps * scale[along]
     zero = _quantised(dtype, x.dtype, scale, zero_point)[1]
     if axis is None:
         return torch._make_per_tensor_quantized_tensor(x, scale.item(), zero.item()).dequantize()

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Real
-from opconform.reference.idioms import Stored, centres, real, shifted, stored
+from opconform.reference.idioms import Stored, centres, real, shifted, stored, sum_to_shape
 from opconform.spec.dtypes import dtype_of
 
 
@@ -14,6 +15,11 @@ def cast(x: Real, *, dtype: Any) -> Stored:
     if kind == "bool":
         return stored(x != 0, dtype)
     return stored(np.trunc(x) if kind == "integer" and x.dtype.kind == "f" else x, dtype)
+
+
+def cast_grad(dy: Real, x: Real, *, dtype: Any) -> tuple[Stored]:
+    rules = ARITHMETIC.get(None)  # a bounded x no longer has the dtype that it was stored in
+    return (stored(dy, rules.storage if rules else x.dtype),)
 
 
 def _along(values: Real, x: Real, axis: int | None) -> Real:
@@ -33,6 +39,16 @@ def quantize(x: Real, scale: Real, zero_point: Real, *, axis: int | None, dtype:
     return stored(shifted(np.clip(whole, *limits), offset), dtype)
 
 
+def _steps(x: Real, zero_point: Real, axis: int | None) -> Real:
+    return real(x if zero_point is None else x.astype(np.int64) - _along(zero_point, x, axis))
+
+
 def dequantize(x: Real, scale: Real, zero_point: Real, *, axis: int | None, dtype: Any) -> Real:
-    steps = x if zero_point is None else x.astype(np.int64) - _along(zero_point, x, axis)
-    return real(steps) * _along(scale, x, axis)
+    return _steps(x, zero_point, axis) * _along(scale, x, axis)
+
+
+def dequantize_grad(
+    dy: Real, x: Real, scale: Real, zero_point: Real, *, axis: int | None, dtype: Any
+) -> Real:
+    sums = sum_to_shape(dy * _steps(x, zero_point, axis), _along(scale, x, axis).shape)
+    return None, sums.reshape(scale.shape), None

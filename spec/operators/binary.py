@@ -1,5 +1,6 @@
 """Elementwise operators of two tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 from opconform.spec.domain import ANY, Call, Picker, Values
@@ -85,17 +86,33 @@ def elementwise_div(pick: Picker) -> Call:
     return Call(pick.tensor("x", x), pick.tensor("y", y, NONZERO), axis=axis).returning(result)
 
 
+def _any(pick: Picker) -> Values:
+    return ANY
+
+
+def _base(pick: Picker) -> Values:
+    return Values(low=0) if pick.one_of("base", "positive", "any") == "positive" else ANY
+
+
+def _dividend(pick: Picker) -> Values:
+    """The lowest integer over -1 traps on most processors."""
+    signed = pick.dtype.kind == "integer" and pick.dtype.lowest < 0
+    return Values(low=pick.dtype.lowest + 1) if signed else ANY
+
+
 def _binary(
-    name: str, meaning: str, known_as: str, accuracy: Accuracy, y: Values = ANY, **facts: Any
+    name: str,
+    meaning: str,
+    known_as: str,
+    accuracy: Accuracy,
+    y: Values = ANY,
+    *,
+    x: Callable[[Picker], Values] = _any,
+    **facts: Any,
 ) -> None:
     def domain(pick: Picker) -> Call:
         x_shape, y_shape = broadcast_pair(pick, pick.shape())
-        x = ANY
-        if name == "pow" and pick.one_of("base", "positive", "any") == "positive":
-            x = Values(low=0)
-        elif y.nonzero and pick.dtype.kind == "integer" and pick.dtype.lowest < 0:
-            x = Values(low=pick.dtype.lowest + 1)  # the lowest over -1 traps on most processors
-        call = Call(pick.tensor("x", x_shape, x), pick.tensor("y", y_shape, y))
+        call = Call(pick.tensor("x", x_shape, x(pick)), pick.tensor("y", y_shape, y))
         return call.returning(broadcast_shape(x_shape, y_shape))
 
     facts = {"dtypes": FLOATS, "gradient": True, "gradient_sums": True, **facts}
@@ -127,6 +144,7 @@ _binary(
     "floor_divide floor_divide -",
     _WHOLE,
     NONZERO,
+    x=_dividend,
     dtypes=(*FLOATS, *INTEGERS),
     gradient=False,
     edges=("The quotient may be rounded first. Not judged for an infinite x.", _NO_ZERO),
@@ -137,10 +155,11 @@ _binary(
     "remainder remainder Mod",
     _ONE,
     NONZERO,
+    x=_dividend,
     dtypes=(*FLOATS, *INTEGERS),
     edges=("Not judged for an infinite y.", _NO_ZERO),
 )
-_binary("pow", "x to the power y.", "pow pow Pow", _WHOLE, **_CURVED)
+_binary("pow", "x to the power y.", "pow pow Pow", _WHOLE, x=_base, **_CURVED)
 _binary("maximum", "The larger of x and y.", "maximum maximum Max", _SELECTED, **_EXTREME)
 _binary("minimum", "The smaller of x and y.", "minimum minimum Min", _SELECTED, **_EXTREME)
 _binary(

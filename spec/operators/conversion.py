@@ -4,7 +4,7 @@ import numpy as np
 
 from opconform.spec.choices import Infeasible
 from opconform.spec.domain import ANY, Call, Picker, Tensor, Values
-from opconform.spec.dtypes import DTYPES, E4M3, E5M2, EVERY_DTYPE, INT8, UINT8, DType, Shape
+from opconform.spec.dtypes import DTYPES, E4M3, E5M2, EVERY_DTYPE, FLOATS, INT8, UINT8, DType, Shape
 from opconform.spec.operator import Accuracy, declare
 from opconform.spec.rounding import nearest
 
@@ -27,9 +27,21 @@ def _convertible(source: DType, target: DType) -> Values:
     return ANY
 
 
+def _target(pick: Picker, dtypes: tuple[DType, ...]) -> DType:
+    names = sorted((dtype.name for dtype in dtypes), key=lambda name: name != "float32")
+    return DTYPES[pick.one_of("dtype", *names)]
+
+
+def _cast_back(pick: Picker) -> Call:
+    target, shape = _target(pick, FLOATS), pick.shape()
+    dy = pick.tensor("dy", shape, _convertible(target, pick.dtype), dtype=target)
+    return Call(dy, pick.tensor("x", shape), dtype=target.name)
+
+
 @declare(
     Accuracy.EXACT,
     dtypes=EVERY_DTYPE,
+    gradient=_cast_back,
     known_as="to cast Cast",
     edges=(
         "To a float: to nearest, ties to even, directly or through float32. Overflow is infinite.",
@@ -37,14 +49,13 @@ def _convertible(source: DType, target: DType) -> Values:
         "From a float to an integer: towards zero. NaN and values out of range are not generated.",
         "Between integers: the low bits are kept, in two's complement.",
         "To bool: x != 0, so NaN is true.",
+        "The gradient is for floats of 16 bits or more. dy has dtype, and is cast to that of x.",
     ),
 )
 def cast(pick: Picker) -> Call:
     """x converted to dtype, which varies within the cell."""
-    dtype = pick.one_of("dtype", *sorted(DTYPES, key=lambda name: name != "float32"))
-    return Call(
-        pick.tensor("x", pick.shape(), _convertible(pick.dtype, DTYPES[dtype])), dtype=dtype
-    )
+    target = _target(pick, tuple(DTYPES.values()))
+    return Call(pick.tensor("x", pick.shape(), _convertible(pick.dtype, target)), dtype=target.name)
 
 
 def _scaling(pick: Picker, quantised: DType) -> tuple[Shape, Tensor, Tensor, int | None]:
@@ -81,7 +92,14 @@ def quantize(pick: Picker) -> Call:
     return Call(x, scale, zero_point, axis=axis, dtype=dtype)
 
 
-@declare(Accuracy.WHOLE_RANGE, known_as="dequantize dequantize_linear DequantizeLinear")
+@declare(
+    Accuracy.WHOLE_RANGE,
+    gradient=True,
+    gradient_sums=True,
+    constants=("x", "zero_point"),
+    known_as="dequantize dequantize_linear DequantizeLinear",
+    edges=("Only scale has a gradient, also where x is float8.",),
+)
 def dequantize(pick: Picker) -> Call:
     """(x - zero_point) * scale, for x in int8, uint8 or float8, with scale and zero_point as in
     quantize. The cell's dtype is that of scale and of the result, and is passed as dtype.

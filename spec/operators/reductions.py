@@ -65,10 +65,12 @@ def _reducing(
     accuracy: Accuracy,
     least: int,
     inert: float | None = None,
+    *,
+    corrected: bool = False,
     **facts: Any,
 ) -> None:
     def domain(pick: Picker) -> Call:
-        if name not in ("var", "std"):
+        if not corrected:
             return _reduction(pick, least, inert)
         correction = pick.such_as("correction", 0, 1, rare=(2,))
         return _reduction(pick, int(correction) + 1, inert, correction=correction)
@@ -99,7 +101,10 @@ _EXTREMES: dict[str, Any] = {
     "dtypes": NUMBERS,
     "edges": ("Any NaN gives NaN.", "Tied elements share dy in any way that adds up to it."),
 }
-_SPREADS: dict[str, Any] = {"edges": ("correction < n. Infinities are not judged.",)}
+_SPREADS: dict[str, Any] = {
+    "corrected": True,
+    "edges": ("correction < n. Infinities are not judged.",),
+}
 _INDICES: dict[str, Any] = {
     "dtypes": NUMBERS,
     "gradient": False,
