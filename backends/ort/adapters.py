@@ -76,6 +76,10 @@ def reduce(op: str, x: Array, *, axis: Shape | None, keepdims: bool) -> Array:
     return node(op, x, axis and integers(axis), keepdims=keepdims)
 
 
+def sort(op: str, x: Array, *, axis: int) -> Array:
+    return run(op, x, integers([x.shape[axis]]), outputs=2, axis=axis, largest=0)[0]
+
+
 def linear(op: str, x: Array, *parameters: Array) -> Array:
     rows = x.reshape(prod(x.shape[:-1]), x.shape[-1])
     result = node(op, rows, *weights(x, *parameters), transB=1)
@@ -132,6 +136,10 @@ def interpolate(
         coordinates = "align_corners" if align_corners else "half_pixel"
     sizes = integers((*x.shape[:2], *size))
     return node(op, x, None, None, sizes, coordinate_transformation_mode=coordinates, **sampling)
+
+
+def pixel_blocks(op: str, x: Array, *, factor: int, data_format: str) -> Array:
+    return node(op, x, blocksize=factor, mode="CRD")
 
 
 def normalise(op: str, *tensors: Array, eps: float, data_format: str = "") -> Array:

@@ -39,6 +39,7 @@ KERNELS: dict[str, Entry] = {
         "Gelu",
         lambda op, x, *, approximate: node(op, x, approximate="tanh" if approximate else "none"),
     ),
+    "swiglu": Entry("SwiGLU"),
     "leaky_relu": Entry("LeakyRelu", renamed(slope="alpha")),
     "relu6": Entry("Clip", adapters.clip),
     "clip": Entry("Clip", adapters.clip),
@@ -69,6 +70,7 @@ KERNELS: dict[str, Entry] = {
     "cumprod": Entry("CumProd", as_inputs),
     "softmax": Entry("Softmax"),
     "log_softmax": Entry("LogSoftmax"),
+    "sort": Entry("TopK", adapters.sort),
     "topk": Entry(
         "TopK", lambda op, x, *, k, axis: run(op, x, integers([k]), outputs=2, axis=axis)
     ),
@@ -92,11 +94,8 @@ KERNELS: dict[str, Entry] = {
         "GlobalAveragePool", lambda op, x, **_: node(op, x), {**_NCHW, "output_size": [(1, 1)]}
     ),
     "interpolate": Entry("Resize", adapters.interpolate, _NCHW),
-    "pixel_shuffle": Entry(
-        "DepthToSpace",
-        lambda op, x, *, factor, data_format: node(op, x, blocksize=factor, mode="CRD"),
-        _NCHW,
-    ),
+    "pixel_shuffle": Entry("DepthToSpace", adapters.pixel_blocks, _NCHW),
+    "pixel_unshuffle": Entry("SpaceToDepth", adapters.pixel_blocks, _NCHW),
     # normalisation
     "layer_norm": Entry("LayerNormalization", adapters.normalise, _SCALED),
     "rms_norm": Entry("RMSNormalization", adapters.normalise, _SCALED),

@@ -191,6 +191,9 @@ KERNELS: dict[str, Adapter] = {
     "layer_norm": lambda x, weight, bias, *, eps: _affine(
         _standardized(x, -1, eps), weight, bias, "NHWC"
     ),
+    "rms_norm": lambda x, weight, *, eps: _affine(
+        _standardized(x, -1, eps, mean=0), weight, None, "NHWC"
+    ),
     "batch_norm": batch_norm,
     "group_norm": group_norm,
     "instance_norm": group_norm,
