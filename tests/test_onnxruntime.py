@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from opconform.backends.interface import Unsupported
+from opconform.backends.ort.adapters import slice_
 from opconform.backends.ort.backend import backend
 from opconform.backends.ort.kernels import KERNELS
 from opconform.backends.ort.nodes import node
@@ -51,3 +52,13 @@ def test_what_it_cannot_take_is_unsupported():
         node("Tan", np.ones(2, BFLOAT16.numpy))
     with pytest.raises(Unsupported, match="no strides"):
         node("Abs", np.ones(4, np.float32)[::2])
+    with pytest.raises(Unsupported, match="not supported with ScatterElements"):
+        ones = np.ones(1, np.float16)
+        node("ScatterElements", ones, np.zeros(1, np.int64), ones, reduction="add")
+
+
+@pytest.mark.parametrize("start", [-4, -3, 1])
+def test_a_backward_slice_starts_where_pythons_does(start):
+    x = np.arange(3, dtype=np.float32)
+    result = slice_("Slice", x, start=(start,), stop=(-9,), step=(-1,))
+    assert result.tolist() == x[start:-9:-1].tolist()

@@ -175,6 +175,11 @@ def channel_shuffle(op: str, x: Array, *, groups: int, data_format: str) -> Arra
 
 
 def slice_(op: str, x: Array, *, start: Shape, stop: Shape, step: Shape) -> Array:
+    # Reading backwards from before an axis, Python takes nothing and ONNX starts at the first.
+    stop = tuple(
+        0 if by < 0 and first < -size else last
+        for size, first, last, by in zip(x.shape, start, stop, step, strict=True)
+    )
     return node(op, x, *map(integers, (start, stop, range(x.ndim), step)))
 
 
@@ -192,7 +197,9 @@ def triangle(*, upper: bool) -> Adapter:
 
 
 def one_hot(op: str, indices: Array, *, num_classes: int, dtype: Any) -> Array:
-    return node(op, indices, integers(num_classes), np.array([0, 1], dtype))
+    # The one kernel that gives int32 takes its depth as a float.
+    depth = np.array(num_classes, np.float32) if dtype == np.int32 else integers(num_classes)
+    return node(op, indices, depth, np.array([0, 1], dtype))
 
 
 def fill_constant(op: str, *, shape: Shape, value: Any, dtype: Any) -> Array:

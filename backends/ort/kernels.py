@@ -39,7 +39,6 @@ KERNELS: dict[str, Entry] = {
         "Gelu",
         lambda op, x, *, approximate: node(op, x, approximate="tanh" if approximate else "none"),
     ),
-    "swiglu": Entry("SwiGLU"),
     "leaky_relu": Entry("LeakyRelu", renamed(slope="alpha")),
     "relu6": Entry("Clip", adapters.clip),
     "clip": Entry("Clip", adapters.clip),

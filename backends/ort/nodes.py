@@ -21,6 +21,7 @@ THREADS = int(os.environ.get("OMP_NUM_THREADS", "0"))  # 0 is one for each core
 # How ONNX Runtime says that it has no kernel for a call, as opposed to failing in one.
 _REFUSAL = re.compile(
     r"Could not find an implementation for \w+|Type 'tensor\(\w+\)' of input parameter .*? invalid"
+    r"|\w+ data type is not supported with [^.]+|Unsupported value attribute datatype"
 )
 
 
