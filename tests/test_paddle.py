@@ -69,12 +69,32 @@ def test_tensors_arrive_with_their_bits_and_strides(dtype):
 
 
 def test_every_entry_names_an_operator_and_a_kernel_that_exist():
-    from opconform.backends.paddlepaddle.backend import eager
+    from opconform.backends.paddlepaddle.backend import eager, onednn
     from opconform.backends.paddlepaddle.kernels import KERNELS
 
-    served = {kernel.declaration.op for kernel in eager.kernels}
-    gradients = {f"{name}_grad" for name in KERNELS} & set(catalogue())
-    assert served == {*KERNELS, *gradients}
+    served = {kernel.declaration.op for kernel in (*eager.kernels, *onednn.kernels)}
+    gradients = {f"{name}_grad" for name, entry in KERNELS.items() if not entry.inference}
+    assert served == {*KERNELS, *gradients} & set(catalogue()) >= set(KERNELS)
+
+
+def test_onednn_fuses_the_bias_the_residual_and_the_activation():
+    import paddle
+
+    from opconform.backends.paddlepaddle.adapters import fused_conv2d
+    from opconform.backends.paddlepaddle.execution import as_onednn_graph
+
+    def first_column(activation):
+        x, weight = paddle.ones([1, 2, 2, 2]), paddle.ones([3, 2, 1, 1])
+        bias, residual = paddle.to_tensor([-9.0, 1, 2]), paddle.ones([1, 3, 2, 2])
+        window = {"stride": (1, 1), "dilation": (1, 1), "padding": "VALID", "groups": 1}
+        settings = {"activation": activation, "data_format": "NCHW", **window}
+        result = as_onednn_graph(fused_conv2d, x, weight, bias, residual, **settings)
+        assert residual.numpy().min() == residual.numpy().max() == 1
+        return result.numpy()[0, :, 0, 0].tolist()
+
+    assert first_column("relu") == [0, 4, 5]
+    with pytest.raises(Unsupported, match="one fused_conv2d"):
+        first_column("silu")
 
 
 def test_a_dtype_that_the_registry_lacks_is_one_that_paddle_refuses():

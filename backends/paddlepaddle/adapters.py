@@ -3,10 +3,11 @@
 from typing import Any
 
 import paddle
-from paddle import _C_ops
+from paddle import _C_ops, _legacy_C_ops
+from paddle.incubate.nn.functional import fused_rms_norm
 from paddle.nn import functional
 
-from opconform.backends.paddlepaddle.execution import Function, Tensor
+from opconform.backends.paddlepaddle.execution import Function, Tensor, as_parameter, fused
 from opconform.spec.dtypes import Shape
 from opconform.spec.windows import explicit_pads, transposed_window
 
@@ -35,6 +36,12 @@ def elementwise_div(x: Tensor, y: Tensor, *, axis: int) -> Tensor:
     return paddle.divide(x, y.reshape([*y.shape, *[1] * trailing]) if trailing else y)
 
 
+def dequantize(x: Tensor, scale: Tensor, zero_point: None, *, axis: Any, dtype: Any) -> Tensor:
+    """Paddle gives x * scale / qmax, and ignores the zero point that it asks for."""
+    scale, along = (scale.unsqueeze(0), -1) if axis is None else (scale, axis)
+    return _legacy_C_ops.dequantize_linear(x, scale, scale, "quant_axis", along, "qmax", 1)
+
+
 def reducing(reduce: Function, *, widens: bool = False) -> Function:
     """With `widens`, Paddle gives int64 for int32 unless it is told the dtype."""
 
@@ -60,6 +67,17 @@ def convolution(
     return convolve(x, weight, bias, padding=padding, data_format=_format(x, data_format), **window)
 
 
+def fused_conv2d(
+    x: Tensor, weight: Tensor, bias: Tensor, residual: Tensor, *, activation: str, **window: Any
+) -> Tensor:
+    bias = None if bias is None else as_parameter(bias)  # no other bias is fused
+    # The kernel adds into the residual, which in a model is an intermediate.
+    residual = None if residual is None else paddle.assign(residual)
+    y = convolution(x, weight, bias, **window)
+    y = y if residual is None else y + residual
+    return fused(y if activation == "identity" else getattr(functional, activation)(y))
+
+
 def conv2d_transpose(
     x: Tensor, weight: Tensor, bias: Tensor, *, padding: Any, **window: Any
 ) -> Tensor:
@@ -81,6 +99,11 @@ def avg_pool2d(x: Tensor, *, kernel: Shape, count_include_pad: bool, **window: A
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, *, eps: float) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:], weight, bias, eps)
+
+
+def rms_norm(x: Tensor, weight: Tensor, *, eps: float) -> Tensor:
+    # functional.rms_norm has no CPU kernel.
+    return fused_rms_norm(x, weight, None, eps, x.ndim - 1)[0]
 
 
 def batch_norm(

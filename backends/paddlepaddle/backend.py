@@ -26,7 +26,7 @@ def _dtypes(operator: Operator, entry: Entry, library: str) -> list[DType]:
     if operator.forward:
         backward = registered_dtypes(f"{kernel}_grad", library)
         # Other kernels can make up a gradient, but under oneDNN those would be the plain CPU ones.
-        registered &= backward if backward or library == "ONEDNN" else registered
+        registered &= backward if backward or entry.inference or library == "ONEDNN" else registered
     if registered and entry.dtypes:
         registered = set(map(dtype_of, entry.dtypes))
     return [dtype for dtype in operator.dtypes if dtype in registered]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import paddle
@@ -22,6 +22,13 @@ _REFUSAL = re.compile(
 )
 # The static executor puts the stack that built the graph before what went wrong.
 _CAUSE_IN_GRAPH = re.compile(r"(?<=\n\n    )\w+Error: .*")
+_FUSIONS = (
+    "conv2d_bias_fuse_pass",
+    "conv_elementwise_add_onednn_fuse_pass",
+    "conv_activation_onednn_fuse_pass",
+)
+_PARAMETER = "parameter_of_"
+_FUSED = "onednn_op.fused_conv2d"
 
 
 @contextmanager
@@ -55,12 +62,41 @@ def as_onednn_graph(function: Function, *tensors: Tensor, **attributes: Any) -> 
     ):
         inputs = {name: paddle.static.data(name, *facts[name]) for name in given}
         result = function(*(inputs.get(f"input_{at}") for at in range(len(tensors))), **attributes)
+        for parameter in program.global_block().all_parameters():
+            held = paddle.static.global_scope().var(parameter.name).get_tensor()
+            held._share_data_with(feed[parameter.name.removeprefix(_PARAMETER)])
         several = isinstance(result, tuple | list)
         fetched = paddle.static.Executor("cpu").run(
             program, feed, list(result) if several else [result], return_numpy=False
         )
     results = tuple(map(paddle.Tensor, fetched))
     return results if several else results[0]
+
+
+def as_parameter(x: Tensor) -> Tensor:
+    """An input of the graph, as a model's parameter with the same values."""
+    return paddle.create_parameter(x.shape, x.dtype, attr=paddle.ParamAttr(_PARAMETER + x.name))
+
+
+@cache
+def _load_onednn_operators() -> None:
+    """The passes can name a oneDNN operator only after the executor has run one."""
+    with paddle.static.program_guard(program := paddle.static.Program()):
+        result = paddle.tanh(paddle.ones([1]))
+    paddle.static.Executor("cpu").run(program, fetch_list=[result])
+
+
+def fused(result: Tensor) -> Tensor:
+    """Runs the passes of Paddle's inference engine that fuse what follows a convolution into it."""
+    _load_onednn_operators()
+    kept = paddle.assign(result)  # the passes replace the value that they fuse
+    program, passes = paddle.static.default_main_program(), paddle.pir.PassManager(3)
+    for name in _FUSIONS:
+        passes.add_pass(name, {})
+    passes.run(program)
+    if kept.get_defining_op().operand_source(0).get_defining_op().name() != _FUSED:
+        raise Unsupported("Paddle's passes do not make one fused_conv2d of this call")
+    return kept
 
 
 def _backward(

@@ -17,6 +17,7 @@ class Entry:
     kernel: str = ""  # the one in Paddle's registry that does the work, if its name is not ours
     only: dict[str, list[Any]] = field(default_factory=dict)  # Paddle refuses the rest
     dtypes: tuple[str, ...] = ()  # where the registry lists those of another tensor
+    inference: bool = False  # so no other kernels make up its gradient
 
 
 def _plain(module: Any, names: str) -> dict[str, Entry]:
@@ -49,6 +50,12 @@ KERNELS: dict[str, Entry] = {
     "elementwise_div": Entry(adapters.elementwise_div, "divide"),
     # conversion
     "cast": Entry(paddle.cast),
+    "dequantize": Entry(
+        adapters.dequantize,
+        "dequantize_linear",
+        only={"x_dtype": ["int8"], "zero_point": [False], "axis": [None, 0, 1]},
+        inference=True,
+    ),
     # reductions
     "sum": Entry(reducing(paddle.sum, widens=True)),
     "prod": Entry(reducing(paddle.prod, widens=True)),
@@ -69,6 +76,7 @@ KERNELS: dict[str, Entry] = {
     "conv2d": Entry(adapters.convolution),
     "conv3d": Entry(adapters.convolution),
     "conv2d_transpose": Entry(adapters.conv2d_transpose),
+    "fused_conv2d": Entry(adapters.fused_conv2d, only={"data_format": ["NCHW"]}, inference=True),
     "max_pool2d": Entry(adapters.max_pool2d, "pool2d"),
     "avg_pool2d": Entry(adapters.avg_pool2d, "pool2d"),
     "adaptive_avg_pool2d": Entry(functional.adaptive_avg_pool2d, "pool2d"),
@@ -81,6 +89,9 @@ KERNELS: dict[str, Entry] = {
     ),
     # normalisation
     "layer_norm": Entry(adapters.layer_norm, only={"rank": [2, 3], "eps": [1e-5, 1e-6, 1e-3]}),
+    "rms_norm": Entry(
+        adapters.rms_norm, "fused_rms_norm_quant", only={"weight": [True]}, inference=True
+    ),
     "batch_norm": Entry(adapters.batch_norm),
     "group_norm": Entry(adapters.group_norm, only={"rank": [3, 4, 5]}),
     "instance_norm": Entry(adapters.instance_norm, only={"data_format": ["NCHW"]}),
