@@ -13,7 +13,6 @@ import tempfile
 import time
 
 import opconform
-from tests.catalogue import kernels as wider
 from tests.kernels import FAULTY, SOUND, Entry
 from tests.kernels.first_failure import first_failure
 
@@ -47,8 +46,9 @@ def main() -> int:
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--effort", default="standard")
     parser.add_argument("--stop-early", action="store_true", help="at a faulty kernel's failure")
+    parser.add_argument("--batch", type=int)
     arguments = parser.parse_args()
-    lists = FAULTY + wider.FAULTY, SOUND + wider.SOUND
+    lists = FAULTY, SOUND
     verdicts = {"faulty kernels failed": [], "sound kernels passed": []}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for seed in arguments.seeds:
@@ -56,6 +56,7 @@ def main() -> int:
                 rights += [
                     is_judged_rightly(entry, seed, arguments.effort, arguments.stop_early)
                     for entry in entries
+                    if arguments.batch in (None, entry.batch)
                     if any(fnmatch.fnmatch(entry.name, name) for name in arguments.names)
                 ]
     if not any(verdicts.values()):

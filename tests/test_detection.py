@@ -1,6 +1,6 @@
-"""Default `check` fails every faulty kernel and passes every sound one.
+"""Default `check` fails faulty kernels and passes sound ones.
 
-Each kernel gets one seed and one dtype here; benchmarks/detection.py gives it more.
+This is a sample, with one seed and one dtype each; `python -m benchmarks.detection` runs them all.
 """
 
 import pytest
@@ -8,13 +8,31 @@ import pytest
 import opconform
 from tests.kernels import FAULTY, SOUND
 from tests.kernels.first_failure import first_failure
+from tests.kernels.witness import errors
 
 pytestmark = pytest.mark.usefixtures("folder")
 
 BY_NAME = {kernel.name: kernel for kernel in FAULTY}
 
+# Faults that no single element shows: only a relation among several, or their statistics.
+JOINT = ("pays", "repeats", "dropout", "bernoulli", "uniform")
 
-@pytest.mark.parametrize("kernel", FAULTY, ids=lambda kernel: kernel.name)
+
+def each_of(kernels):
+    return pytest.mark.parametrize("kernel", kernels, ids=lambda kernel: kernel.name)
+
+
+def sample(kernels, step):
+    return [k for k in kernels if k.number % step == 0 or any(word in k.name for word in JOINT)]
+
+
+@each_of([kernel for kernel in FAULTY if kernel.batch > 2])
+def test_a_reported_fault_shows_on_its_witness(kernel):
+    for dtype in kernel.keywords["dtypes"]:
+        assert any(faulty > 4 * sound for faulty, sound in errors(kernel, dtype)), dtype
+
+
+@each_of(sample([kernel for kernel in FAULTY if kernel.batch <= 2], 4))
 def test_a_faulty_kernel_fails(kernel):
     failure = first_failure(kernel, seed=kernel.number % 3)
     assert failure is not None
@@ -39,7 +57,7 @@ def test_the_worst_finding_has_the_kind_of_the_fault(name, kind):
     assert failure.value.findings[0].kind == kind, failure.value
 
 
-@pytest.mark.parametrize("kernel", SOUND, ids=lambda kernel: kernel.name)
+@each_of(sample(SOUND, 6))
 def test_a_sound_kernel_passes(kernel):
-    (cell,) = kernel.check(seed=kernel.number % 3)
+    (cell,) = kernel.check(seed=kernel.number % 3, effort="quick")
     assert cell.status == "pass"

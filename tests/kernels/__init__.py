@@ -1,14 +1,19 @@
 """Model-written kernels whose right verdict is known: `FAULTY` must fail and `SOUND` must pass."""
 
 from tests.kernels import (  # noqa: F401
+    batch_3,
     faulty_convolution,
     faulty_division,
+    faulty_elementwise,
     faulty_fast_paths,
     faulty_fills,
+    faulty_images,
+    faulty_layers,
     faulty_prelu,
     faulty_random,
     faulty_shuffle,
     sound_arithmetic,
+    sound_catalogue,
     sound_creation,
 )
 from tests.kernels.registry import FAULTY, SOUND, Entry

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import opconform
+from tests.kernels.witness import Call
 
 FLOATS = ["float64", "float32", "float16", "bfloat16"]
 HALVES = ["float16", "bfloat16"]
@@ -23,8 +24,11 @@ class Entry:
     op: str
     function: Callable
     keywords: dict
+    batch: int
     cause: str = ""
     trigger: str = ""
+    source: str = ""  # the library whose bug report gave the kind of fault
+    witness: Call | None = None
 
     @property
     def number(self) -> int:
@@ -45,20 +49,23 @@ FAULTY: list[Entry] = []
 SOUND: list[Entry] = []
 
 
-def _adding_to(entries, op, keywords, *labels):
-    def register(function):
-        entries.append(
-            Entry(function.__name__, op, function, {"dtypes": FLOATS, **keywords}, *labels)
-        )
+def register(entry: Entry) -> None:
+    assert entry.cause in ("", *CAUSES)
+    assert all(entry.name != other.name for other in FAULTY + SOUND)
+    (FAULTY if entry.cause else SOUND).append(entry)
+
+
+def _first_batch(op, keywords, *labels):
+    def decorator(function):
+        register(Entry(function.__name__, op, function, {"dtypes": FLOATS, **keywords}, 1, *labels))
         return function
 
-    return register
+    return decorator
 
 
 def faulty(op, cause, trigger, **keywords):
-    assert cause in CAUSES
-    return _adding_to(FAULTY, op, keywords, cause, trigger)
+    return _first_batch(op, keywords, cause, trigger)
 
 
 def sound(op, **keywords):
-    return _adding_to(SOUND, op, keywords)
+    return _first_batch(op, keywords)

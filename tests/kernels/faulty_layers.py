@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from tests.catalogue.kernels.parts import affine, bfloat16, by_rows, faulty, right, scores_of
+from tests.kernels.parts import affine, bfloat16, by_rows, faulty, right, scores_of
 from tests.kernels.plain import tf32
 
 

@@ -1,6 +1,7 @@
-"""The lists of kernels, and what they are built from.
+"""What the kernels of the second and later batches are built from.
 
-A kernel here is written for float32 or float64. Registering it adds the loads and the store.
+Such a kernel is written for float32 or float64, and registering it adds the loads and the store.
+With `raw=True` it gets the tensors as they are stored.
 """
 
 from functools import wraps
@@ -11,14 +12,13 @@ import numpy as np
 from opconform.backends import cpu  # noqa: F401  (fills KERNELS)
 from opconform.backends.portable.registry import KERNELS, in_compute_type
 from opconform.spec.windows import pooled_size
-from tests.kernels.registry import CAUSES, Entry
+from tests.kernels.registry import Entry, register
 
-FAULTY: list[Entry] = []
-SOUND: list[Entry] = []
+NARROW = "float32 bfloat16 float16"
 
 
-def _adding_to(entries, op, dtypes, raw, keywords, *labels):
-    def register(function):
+def _registering(batch, op, dtypes, raw, keywords, *labels):
+    def decorator(function):
         @wraps(function)
         def kernel(*tensors, **attributes):
             def on_wide(_, *wide, **rest):
@@ -27,23 +27,56 @@ def _adding_to(entries, op, dtypes, raw, keywords, *labels):
             return in_compute_type(on_wide, np, *tensors, **attributes)
 
         options = {"dtypes": dtypes.split(), **keywords}
-        entries.append(Entry(function.__name__, op, function if raw else kernel, options, *labels))
+        register(Entry(function.__name__, op, function if raw else kernel, options, batch, *labels))
         return function
 
-    return register
+    return decorator
 
 
-def faulty(op, cause, trigger, dtypes="float32 bfloat16 float16", *, raw=False, **keywords):
-    assert cause in CAUSES
-    return _adding_to(FAULTY, op, dtypes, raw, keywords, cause, trigger)
+def faulty(op, cause, trigger, dtypes=NARROW, *, raw=False, **keywords):
+    return _registering(2, op, dtypes, raw, keywords, cause, trigger)
 
 
-def sound(op, dtypes="float32 bfloat16 float64 float16", *, raw=False, **keywords):
-    return _adding_to(SOUND, op, dtypes, raw, keywords)
+def reported(batch, op, cause, trigger, source, witness, dtypes=NARROW, *, raw=False, **keywords):
+    """A fault of a kind that was reported in `source`, and that shows on the call `witness`."""
+    return _registering(batch, op, dtypes, raw, keywords, cause, trigger, source, witness)
+
+
+def sound(op, dtypes="float32 bfloat16 float64 float16", *, batch=2, raw=False, **keywords):
+    return _registering(batch, op, dtypes, raw, keywords)
 
 
 def right(op, /, *tensors, **attributes):
     return KERNELS[op](np, *tensors, **attributes)
+
+
+def editable(op, /, *tensors, **attributes):
+    """The right result, in memory of its own."""
+    returned = right(op, *tensors, **attributes)
+    if isinstance(returned, tuple):
+        return tuple(None if y is None else np.array(y, order="C") for y in returned)
+    return np.array(returned, order="C")
+
+
+def planes(x, data_format):
+    """A view with the channels on axis 1."""
+    return x if data_format == "NCHW" else np.moveaxis(x, -1, 1)
+
+
+def is_permuted(x):
+    """Dense in memory, but not in row-major order."""
+    in_memory = x.transpose(np.argsort(x.strides)[::-1])
+    return in_memory.flags.c_contiguous and not x.flags.c_contiguous
+
+
+def in_memory_order(x):
+    """What a kernel sees of a dense tensor if it ignores the strides."""
+    return x.ravel("K").reshape(x.shape)
+
+
+def whole(size, block):
+    """How many of `size` elements lie in whole blocks."""
+    return size // block * block
 
 
 def bfloat16(x):

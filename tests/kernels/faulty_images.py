@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.catalogue.kernels.parts import (
+from tests.kernels.parts import (
     bfloat16,
     faulty,
     on_planes,

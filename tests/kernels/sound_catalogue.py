@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from tests.catalogue.kernels.parts import (
+from tests.kernels.parts import (
     affine,
     by_rows,
     on_planes,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.catalogue.kernels.parts import bfloat16, faulty, right
+from tests.kernels.parts import bfloat16, faulty, right
 
 WIDE = "float32 bfloat16"
 
