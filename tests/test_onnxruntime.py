@@ -52,8 +52,8 @@ def test_what_it_cannot_take_is_unsupported():
         node("Tan", np.ones(2, BFLOAT16.numpy))
     with pytest.raises(Unsupported, match="no strides"):
         node("Abs", np.ones(4, np.float32)[::2])
+    ones = np.ones(1, np.float16)
     with pytest.raises(Unsupported, match="not supported with ScatterElements"):
-        ones = np.ones(1, np.float16)
         node("ScatterElements", ones, np.zeros(1, np.int64), ones, reduction="add")
 
 
