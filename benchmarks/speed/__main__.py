@@ -3,6 +3,7 @@
     python -m benchmarks.speed [--row NAME]...
 
 Each part runs in a fresh process, where BLAS and PyTorch have one thread for both sides.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -12,7 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.speed.row import Row, rows_of
 
-PARTS = ("large_results", "sweeping")
+PARTS = ("large_results", "starting", "throughput", "small_cases", "sweeping", "workers")
+LONG_PARTS = ("whole_runs",)
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -33,7 +35,9 @@ def line_of(row: Row) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--row", action="append", choices=PARTS, help="default: all")
+    parser.add_argument(
+        "--row", action="append", choices=PARTS + LONG_PARTS, help="default: all but whole_runs"
+    )
     given = parser.parse_args()
     os.environ.update(ONE_THREAD)
     print("| work | cost in | opconform | peer | its cost | speed-up | target |")
