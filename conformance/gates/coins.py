@@ -4,10 +4,11 @@ import numpy as np
 
 from opconform.conformance.gates.evidence import (
     LONGEST_SERIES,
+    SHORTEST_SERIES,
     Evidence,
     bernstein,
     coarsest_uniform,
-    lagged_sums,
+    suspect_lags,
 )
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.bounded import Bounded
@@ -22,31 +23,29 @@ MOST_POSITIONS = 4096
 def judge_coins(rows: Array, law: Coins, rules: Arithmetic) -> Evidence:
     """`rows` has the flat samples of each seed."""
     heads = law.heads if isinstance(law.heads, Bounded) else Bounded(law.heads)
-    low, high, chance = (
-        np.broadcast_to(x, law.shape).reshape(-1)
-        for x in (
-            nearest(heads.value - heads.reach, law.dtype),
-            nearest(heads.value + heads.reach, law.dtype),
-            law.chance,
-        )
-    )
-    judged = np.isfinite(low) & np.isfinite(high) & np.isfinite(chance)
-    impossible = judged & (rows != 0) & ~((low <= rows) & (rows <= high))
+    low = high = nearest(heads.value - heads.reach, law.dtype).astype(rows.dtype)
+    if heads.radius is not None:
+        high = nearest(heads.value + heads.radius, law.dtype).astype(rows.dtype)
+    judged = np.isfinite(low) & np.isfinite(high) & np.isfinite(law.chance)
+    shaped = rows.reshape(len(rows), *law.shape)
+    tosses = (shaped != 0) & judged
+    impossible = tosses & ~((low <= shaped) & (shaped <= high))
     if impossible.any():
         seed, at = np.unravel_index(np.argmax(impossible), rows.shape)
+        right = np.broadcast_to(low / 2 + high / 2, law.shape).flat[at]
         yield (
             0.0,
             f"{np.count_nonzero(impossible):,} of {rows.size:,} samples have a value that they "
-            f"cannot take: element {at:,} is {rows[seed, at]:.9g}, and should be 0 or "
-            f"{low[at] / 2 + high[at] / 2:.9g}.",
+            f"cannot take: element {at:,} is {rows[seed, at]:.9g}, and should be 0 or {right:.9g}.",
         )
         return
     # Where heads may be zero, the toss cannot be seen.
     floor = law.dtype.smallest_normal if rules.precision.flush_subnormals else 0
-    seen = judged & ((low > floor) | (high < -floor))
+    seen = np.broadcast_to(judged & ((low > floor) | (high < -floor)), law.shape)
     grain = coarsest_uniform(law.dtype) + (2 * law.dtype.unit_roundoff if rules.narrow else 0)
-    chance, tosses = np.where(seen, chance, 0), (rows != 0) & seen
-    yield from _counts(tosses, chance, seen, grain)
+    chance = np.where(seen, law.chance, 0).astype(float, copy=False).reshape(-1)
+    tosses, seen = (tosses & seen).reshape(rows.shape), seen.reshape(-1)
+    yield from _counts(tosses, chance, seen, grain, varied=np.size(law.chance) > 1)
     yield from _correlations(tosses, chance, seen, grain)
 
 
@@ -58,31 +57,46 @@ def _chernoff(count: Array, trials: Array, mean: Array) -> Array:
     return np.where(count > mean, np.exp(-surprise), 1.0)
 
 
-def _counts(tosses: Array, chance: Array, seen: Array, grain: float) -> Evidence:
+def _by_lane(x: Array) -> Array:
+    whole = x.size - x.size % WIDEST_LANE
+    totals = x[:whole].reshape(-1, WIDEST_LANE).sum(axis=0, dtype=float)
+    totals[: x.size - whole] += x[whole:]
+    return totals[: x.size]  # type: ignore[no-any-return]
+
+
+def _by_distance_from_the_end(x: Array) -> Array:
+    return np.add.reduceat(x[::-1], 2 ** np.arange(x.size.bit_length()) - 1, dtype=float)
+
+
+def _counts(tosses: Array, chance: Array, seen: Array, grain: float, *, varied: bool) -> Evidence:
     """Counts the heads overall, by probability, by lane, by position and towards the end."""
     seeds, size = tosses.shape
-    index, heads = np.arange(size), tosses.sum(axis=0)
-    odds = np.clip(np.log2(chance + 1e-30) - np.log2(1 - chance + 1e-30), -30, 30)
-    groupings = {
-        "": np.zeros(size, int),
-        " of about one probability": np.rint(odds + 30).astype(int),
-        f" at one index modulo {WIDEST_LANE}": index % WIDEST_LANE,
-        " at about one distance from the end": np.frexp(size - index)[1],
-    }
+    tallies = tosses.sum(axis=0, dtype=np.min_scalar_type(seeds)), seen, chance
+    lanes = np.array([*map(_by_lane, tallies)])
+    groupings = {"": lanes.sum(axis=1, keepdims=True)}
+    if varied:
+        odds = np.log2((chance / (1 - chance)).astype(np.float32))
+        groups = (np.clip(odds, -30, 30) + 30.5).astype(np.intp)
+        groupings[" of about one probability"] = np.array([np.bincount(groups, x) for x in tallies])
+    groupings[f" at one index modulo {WIDEST_LANE}"] = lanes
+    ends = np.array([*map(_by_distance_from_the_end, tallies)])
+    groupings[" at about one distance from the end"] = ends
     if seeds > 1 and size <= MOST_POSITIONS:
-        groupings[" at one position"] = index
-    for name, groups in groupings.items():
-        count, trials, mean = (
-            np.bincount(groups, x) for x in (heads, seeds * seen, seeds * chance)
-        )
-        slack = grain * trials
-        chances = np.minimum(
-            _chernoff(count, trials, mean + slack),
-            _chernoff(trials - count, trials, trials - mean + slack),
-        )
-        at = int(np.argmin(chances))
+        groupings[" at one position"] = np.array(tallies)
+    count, trials, mean = np.hstack([*groupings.values()]) * [[1], [seeds], [seeds]]
+    slack = grain * trials
+    # Only one side can be a surprise: too many heads, or too many tails.
+    many = count > mean
+    chances = _chernoff(
+        np.where(many, count, trials - count), trials, np.where(many, mean, trials - mean) + slack
+    )
+    start = 0
+    for name, totals in groupings.items():
+        width = totals.shape[1]
+        at = start + int(chances[start : start + width].argmin())
+        start += width
         yield (
-            2 * chances.size * float(chances[at]),
+            2 * width * float(chances[at]),
             f"{count[at]:,.0f} of {trials[at]:,.0f} samples{name} are not zero; "
             f"about {mean[at]:,.1f} should be.",
         )
@@ -91,22 +105,28 @@ def _counts(tosses: Array, chance: Array, seen: Array, grain: float) -> Evidence
 def _correlations(tosses: Array, chance: Array, seen: Array, grain: float) -> Evidence:
     """Every lag at once, with the calls end to end; then the long lags of a repeated block."""
     seeds, size = tosses.shape
-    kept = LONGEST_SERIES // seeds
-    residuals = (tosses[:, :kept] - chance[:kept]).reshape(-1)
-    spread = chance * (1 - chance) + grain * seen
-    if residuals.size < 256:
+    if tosses.size < SHORTEST_SERIES:
         return
-    lags = np.arange(1, residuals.size)
-    sums = lagged_sums(residuals, residuals)
-    # Given the earlier tosses, each sum has this variance (Freedman's inequality).
-    variances = np.abs(lagged_sums(np.square(residuals), np.tile(spread[:kept], seeds)))
-    first = residuals[: LONGEST_SERIES // 16]
+
+    def part(rows: slice, columns: slice) -> tuple[Array, Array]:
+        """The tosses less their chances, and the variance of each."""
+        p = chance[columns]
+        residuals = (tosses[rows, columns] - p.astype(np.float32)).reshape(-1)
+        spread = (p * (1 - p) + grain * seen[columns]).astype(np.float32)
+        return residuals, np.tile(spread, residuals.size // p.size)
+
+    kept = LONGEST_SERIES // seeds
+    residuals, spread = part(slice(None), slice(kept))
+    pairs = {
+        lag: (residuals[:-lag], residuals[lag:], spread[lag:]) for lag in suspect_lags(residuals)
+    }
+    first, looked = residuals[: LONGEST_SERIES // 16], residuals.size
     for lag in (1 << n for n in range(12, size.bit_length()) if (1 << n) + first.size <= size):
-        if kept >= first.size:
-            later = slice(lag, lag + first.size)
-            lags = np.append(lags, lag)
-            sums = np.append(sums, first @ (tosses[0, later] - chance[later]))
-            variances = np.append(variances, np.square(first) @ spread[later])
-    chances = bernstein(np.abs(sums) - grain * np.abs(residuals).sum(), variances, 1.0)
-    at = int(np.argmin(chances))
-    yield lags.size * float(chances[at]), f"Samples {lags[at]:,} apart depend on each other."
+        if kept >= first.size and lag not in pairs:
+            pairs[lag] = first, *part(slice(1), slice(lag, lag + first.size))
+            looked += 1
+    # Given the earlier tosses, each sum has this variance (Freedman's inequality).
+    sums, variances = np.array([(a @ b, np.square(a) @ v) for a, b, v in pairs.values()], float).T
+    chances = bernstein(np.abs(sums) - grain * float(np.abs(residuals).sum()), variances, 1.0)
+    at = int(chances.argmin())
+    yield looked * float(chances[at]), f"Samples {[*pairs][at]:,} apart depend on each other."

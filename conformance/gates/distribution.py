@@ -7,22 +7,28 @@ import numpy as np
 from opconform.conformance.gates.coins import judge_coins
 from opconform.conformance.gates.evidence import (
     LONGEST_SERIES,
+    SHORTEST_SERIES,
     Evidence,
     bernstein,
     coarsest_uniform,
-    lagged_sums,
+    in_compute_type,
+    suspect_lags,
 )
 from opconform.conformance.gates.failure import Failure
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.laws import Coins, Continuous, Law
 from opconform.spec.dtypes import Array
-from opconform.spec.rounding import nearest, ulp, widen
+from opconform.spec.rounding import nearest, ulp
 from opconform.spec.tolerances import Primitive
 
-SUSPICIOUS = 1e-5  # for each test; to be seen again twice on fresh seeds
+# Chances for each test. docs/statistics.md derives the rate of false alarms from them.
+SUSPICIOUS = 1e-5  # to be seen again twice on fresh seeds
+SUSPICIOUS_UNDER_ONE_SEED = 1e-10  # a kernel that takes only one would just repeat itself
 CERTAIN = 1e-20
 _TAILS = 2.0 ** -np.arange(6.5, 26, 0.5)
 _PROBABILITIES = np.concatenate([_TAILS[::-1], np.arange(1, 64) / 64, 1 - _TAILS])
+_TYPICAL = (np.arange(64) + 0.5) / 64
+LONGEST_RUN = 64
 
 
 class RoundedLaw:
@@ -63,12 +69,17 @@ class RoundedLaw:
         return self._relative * (np.abs(values - location) + abs(location)) + self._flushed
 
 
+def _differences(x: Array, first: float, last: float) -> Array:
+    padded = np.concatenate([[first], x, [last]])
+    return padded[1:] - padded[:-1]
+
+
 def _fit(ordered: Array, law: RoundedLaw) -> Evidence:
     """Counts below each of some 140 quantiles, far into the tails; then two moments."""
     from scipy.special import bdtr, bdtrc
 
     n, edges = ordered.size, law.edges
-    counts = np.searchsorted(ordered, edges, side="right")
+    counts = ordered.searchsorted(edges.astype(ordered.dtype), side="right")
     low, high = law.chance_at_most(edges)
     chances = np.minimum(bdtr(counts, n, low), bdtrc(counts - 1, n, high))
     at = int(np.argmin(chances))
@@ -82,14 +93,13 @@ def _fit(ordered: Array, law: RoundedLaw) -> Evidence:
         f"{finding}: {count:,} of {n:,} samples are {side} {edges[at]:.6g}, and about "
         f"{expected:,.1f} should be.",
     )
-    shares = np.diff(np.concatenate([[0], (low + high) / 2, [1]]))
-    observed = np.diff(np.concatenate([[0], counts, [n]]))
+    shares, observed = _differences((low + high) / 2, 0, 1), _differences(counts, 0, n)
     middles = np.concatenate([edges[:1], (edges[1:] + edges[:-1]) / 2, edges[-1:]])
     standard = np.clip((middles - law.law.location) / law.law.scale, -4, 4)
     standard -= shares @ standard
     for moment, scores in (("mean", standard), ("spread", np.square(standard))):
         centred = scores - shares @ scores
-        slack = n * np.abs(np.diff(scores)) @ (high - low) / 2
+        slack = n * np.abs(scores[1:] - scores[:-1]) @ (high - low) / 2
         total, variance = observed @ centred, n * shares @ np.square(centred)
         yield (
             float(bernstein(abs(total) - slack, variance, np.abs(centred).max())),
@@ -102,59 +112,71 @@ def _collisions(ordered: Array, law: RoundedLaw) -> Evidence:
     """Too many equal samples show too few random bits."""
     from scipy.special import pdtrc
 
-    n = ordered.size
-    runs = np.diff(np.flatnonzero(np.diff(ordered, prepend=-np.inf, append=np.inf)))
-    pairs = float(np.sum(runs * (runs - 1.0)) / 2)
-    typical = nearest(law.law.quantile((np.arange(64) + 0.5) / 64), law.dtype)
-    # Half as much again, since pairs that share a sample are not independent.
-    expected = 1.5 * n * (n - 1) / 2 * float(np.mean(law.chance_of(typical)))
-    if n >= 256 and pairs:
-        yield pdtrc(pairs - 1, expected), f"{n:,} samples take only {runs.size:,} distinct values."
+    if (n := ordered.size) < SHORTEST_SERIES:
+        return
+    tied = np.concatenate([[False], ordered[1:] == ordered[:-1], [False]])
+    (ends,) = (tied[1:] != tied[:-1]).nonzero()
+    copies = ends[1::2] - ends[::2]  # of each value that recurs
+    if pairs := float(copies @ (copies + 1)) / 2:
+        typical = nearest(law.law.quantile(_TYPICAL), law.dtype)
+        # Half as much again, since pairs that share a sample are not independent.
+        expected = 1.5 * n * (n - 1) / 2 * float(law.chance_of(typical).mean())
+        distinct = n - copies.sum()
+        yield pdtrc(pairs - 1, expected), f"{n:,} samples take only {distinct:,} distinct values."
 
 
 def _repeats(samples: Array, law: RoundedLaw) -> Evidence:
     """Looks for a second copy of the run at the start, in the middle and at the end."""
     n = samples.size
-    for series, start in ((samples, 0), (samples, n // 2), (samples[::-1], 0)):
-        run = series[start : start + 64]
-        chances = law.chance_of(run)
-        found = np.flatnonzero(series == run[0])
-        found, length = found[found != start], 0
+    for start, step in ((0, 1), (n // 2, 1), (n - 1, -1)):
+        (found,) = (samples == samples[start]).nonzero()
+        if found.size < 2:
+            continue
+        run = samples[start::step][:LONGEST_RUN]
+        chances = 3 * n * law.chance_of(run.astype(float)).cumprod()
+        if chances[-1] >= 1:
+            continue  # so few values that no copy would be a surprise
+        found, length = found[found != start][::step], 1
         while length < run.size:
-            longer = found[found + length < n]
-            longer = longer[series[longer + length] == run[length]]
+            longer = found[found + length < n if step > 0 else found >= length]
+            longer = longer[samples[longer + step * length] == run[length]]
             if not longer.size:
                 break
             found, length = longer, length + 1
-        if length:
-            apart = abs(int(found[0]) - start)
-            yield (
-                3 * n * float(np.prod(chances[:length])),
-                f"Samples repeat {apart:,} later, {length}{' or more' * (length == 64)} in a row.",
-            )
+        yield (
+            float(chances[length - 1]),
+            f"Samples repeat {abs(int(found[0]) - start):,} later, "
+            f"{length}{' or more' * (length == LONGEST_RUN)} in a row.",
+        )
+
+
+def _scores(series: Array) -> Array | None:
+    """In float32, with mean 0 and variance 1; None for a constant."""
+    # Taking off one sample first keeps a large mean from swamping a small spread.
+    scores = (series - series.flat[0]).astype(np.float32, copy=False)
+    scores -= scores.sum() / scores.size
+    spread = float(np.square(scores).sum() / scores.size) ** 0.5
+    return scores / spread if 0 < spread < np.inf else None
 
 
 def _standardised(samples: Array) -> Iterator[tuple[str, Array]]:
     """The values and the magnitudes, with mean 0 and variance 1, and no long tails."""
-    if not samples.std() > 0:
-        return
-    values = np.clip((samples - samples.mean()) / samples.std(), -2, 2)
-    for name, series in (("values", values), ("magnitudes", np.abs(values))):
-        if (spread := series.std()) > 1e-6:
-            yield name, ((series - series.mean()) / spread).astype(np.float32)
+    if (values := _scores(samples)) is not None:
+        values = values.clip(-2, 2)
+        for name, series in (("values", values), ("magnitudes", np.abs(values))):
+            if (scores := _scores(series)) is not None:
+                yield name, scores
 
 
 def _correlations(samples: Array) -> Evidence:
     """Every lag at once. Calls lie end to end, so this compares seeds too."""
     n = samples.size
-    for name, series in _standardised(samples) if n >= 256 else ():
-        sums = lagged_sums(series, series)
-        lag = int(np.argmax(np.abs(sums)))
-        chance = bernstein(abs(float(sums[lag])), n, float(np.abs(series).max()) ** 2)
+    for name, series in _standardised(samples) if n >= SHORTEST_SERIES else ():
+        sums = {lag: float(series[:-lag] @ series[lag:]) for lag in suspect_lags(series)}
+        lag = max(sums, key=lambda lag: abs(sums[lag]))
         yield (
-            2 * n * float(chance),
-            f"The {name} of samples {lag + 1:,} apart have correlation "
-            f"{sums[lag] / (n - lag - 1):.2g}.",
+            2 * n * float(bernstein(abs(sums[lag]), n, float(np.abs(series).max()) ** 2)),
+            f"The {name} of samples {lag:,} apart have correlation {sums[lag] / (n - lag):.2g}.",
         )
 
 
@@ -162,7 +184,7 @@ def _positions(rows: Array, law: RoundedLaw) -> Evidence:
     """Each position on its own, and each pair of them, over the seeds."""
     seeds, size = rows.shape
     if seeds > 1 and (stuck := np.flatnonzero((rows == rows[0]).all(axis=0))[-256:]).size:
-        chances = law.chance_of(rows[0, stuck]) ** (seeds - 1)
+        chances = law.chance_of(rows[0, stuck].astype(float)) ** (seeds - 1)
         at = stuck[np.argmin(chances)]
         yield size * chances.min(), f"Element {at:,} is {rows[0, at]:.6g} under {seeds} seeds."
     for name, scores in _standardised(rows) if seeds >= 64 and size > 1 else ():
@@ -197,25 +219,38 @@ def _judge_continuous(rows: Array, law: RoundedLaw) -> Evidence:
     yield from _correlations(rows[:, : LONGEST_SERIES // len(rows)].reshape(-1))
 
 
+def weightiest(samples: Sequence[Array], law: Law, rules: Arithmetic) -> tuple[float, str]:
+    """The least chance that any test gives to the samples of different seeds, and what it saw."""
+    rows = in_compute_type(np.stack([sample.reshape(-1) for sample in samples]))
+    with np.errstate(all="ignore"):
+        if isinstance(law, Coins):
+            evidence = judge_coins(rows, law, rules)
+        else:
+            assert isinstance(law, Continuous)
+            evidence = _judge_continuous(rows, RoundedLaw(law, rules))
+        least = (np.inf, "")
+        for found in evidence:
+            least = found if found[0] < least[0] else least
+            if least[0] <= CERTAIN:
+                break
+    return least
+
+
 def judge_distribution(
     results: Sequence[Array], seeds: Sequence[int], law: Law, rules: Arithmetic
 ) -> Failure | None:
     """Judges the results of calls that differ in nothing but their seeds."""
     by_seed: dict[int, Array] = {}
     for seed, result in zip(seeds, results, strict=True):
-        if by_seed.setdefault(seed, result).tobytes() != result.tobytes():
+        first = by_seed.setdefault(seed, result)
+        if first is not result and first.tobytes() != result.tobytes():
             return Failure("distribution", f"Two calls with seed={seed} gave different samples.")
-    rows = widen(np.stack([result.reshape(-1) for result in by_seed.values()]))
-    if not rows.size:
+    if not results[0].size:
         return None
-    with np.errstate(all="ignore"):
-        if isinstance(law, Coins):
-            evidence = list(judge_coins(rows, law, rules))
-        else:
-            assert isinstance(law, Continuous)
-            evidence = list(_judge_continuous(rows, RoundedLaw(law, rules)))
-    chance, summary = min(evidence, key=lambda found: max(found[0], CERTAIN / 2))
-    if chance >= SUSPICIOUS:
+    chance, summary = weightiest([*by_seed.values()], law, rules)
+    # Only a kernel that is held to its seeds is called several times under just one.
+    is_held = len(results) > len(by_seed) == 1
+    if chance >= (SUSPICIOUS_UNDER_ONE_SEED if is_held else SUSPICIOUS):
         return None
     if len(by_seed) > 1:
         summary += f" The samples are those of {len(by_seed)} seeds, end to end."
