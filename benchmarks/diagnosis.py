@@ -165,7 +165,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=["*"], metavar="NAME_GLOB")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    entries = [e for e in FAULTY if any(fnmatch.fnmatch(e.name, name) for name in arguments.names)]
+    scored = (entry for entry in FAULTY if entry.batch == 1)
+    entries = [e for e in scored if any(fnmatch.fnmatch(e.name, name) for name in arguments.names)]
     if not entries:
         parser.error("no kernel has such a name")
     entries.sort(key=lambda entry: entry.number)  # so that an interrupted run is a fair sample

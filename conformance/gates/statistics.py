@@ -4,6 +4,8 @@ Worst-case bounds grow with a sum's length much faster than real errors do, and 
 TF32 or a narrow accumulator to hide in.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from opconform.conformance.gates.failure import Element, Failure
@@ -15,7 +17,17 @@ from opconform.spec.tolerances import BIAS_LIMIT, FEWEST_BIAS_SAMPLES, FEWEST_SA
 MOST_SAMPLES = 2**13
 
 
-def judge_statistics(stored: Array, expected: Expected) -> Failure | None:
+@dataclass(frozen=True)
+class Errors:
+    """A result's errors, in standard deviations of what rounding explains."""
+
+    rms: float
+    bias: float  # away from zero
+    worst: Element
+
+
+def measure_errors(stored: Array, expected: Expected) -> Errors | None:
+    """None where the result is no sample of independent errors."""
     dtype = expected.dtype
     if expected.variance is None or stored.size < FEWEST_SAMPLES or not dtype.is_float:
         return None
@@ -40,6 +52,21 @@ def judge_statistics(stored: Array, expected: Expected) -> Failure | None:
             # Against the rounded truth, since the rounding of few distinct values is biased too.
             outward = np.sign(truth) * (got - nearest(truth, dtype))
             bias = float(np.mean(outward / np.sqrt(variance + np.square(spacing) / 12)))
+    at = int(np.argmax(scores))
+    worst = Element(
+        tuple(map(int, np.unravel_index(picked[at], stored.shape))),
+        float(got[at]),
+        float(truth[at]),
+        float(abs(got[at] - truth[at]) / spacing[at]),
+        float(0.5 + RMS_LIMIT * sigma[at] / spacing[at]),
+    )
+    return Errors(rms, bias, worst)
+
+
+def judge_statistics(stored: Array, expected: Expected) -> Failure | None:
+    if (errors := measure_errors(stored, expected)) is None:
+        return None
+    rms, bias = errors.rms, errors.bias
     if rms > RMS_LIMIT:
         summary = f"Errors are {rms:.3g} times what rounding explains (RMS; {RMS_LIMIT:g} allowed)."
     elif abs(bias) > BIAS_LIMIT:
@@ -49,12 +76,4 @@ def judge_statistics(stored: Array, expected: Expected) -> Failure | None:
         )
     else:
         return None
-    at = int(np.argmax(scores))
-    worst = Element(
-        tuple(map(int, np.unravel_index(picked[at], stored.shape))),
-        float(got[at]),
-        float(truth[at]),
-        float(abs(got[at] - truth[at]) / spacing[at]),
-        float(0.5 + RMS_LIMIT * sigma[at] / spacing[at]),
-    )
-    return Failure("statistics", summary, worst=worst, by_chance=True)
+    return Failure("statistics", summary, worst=errors.worst, by_chance=True)

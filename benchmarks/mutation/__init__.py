@@ -1,0 +1,1 @@
+"""Mechanical mutation of the `cpu` kernels: `python -m benchmarks.mutation`."""
