@@ -57,14 +57,18 @@ def _integer(node: ast.AST) -> int | None:
     return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
 
 
+def _is_an_end(node: ast.expr, parent: ast.AST) -> bool:
+    is_a_range = _called(parent) in ("arange", "range", "slice")
+    return is_a_range and node is parent.args[:2][-1] and not isinstance(node, ast.Constant)
+
+
 def off_by_one(node: ast.expr, parent: ast.AST) -> Replacements:
     if (value := _integer(node)) is not None:
         # To `reshape`, every negative size means the same.
         if _integer(parent) is None and not (value < 0 and _called(parent) == "reshape"):
             yield from (ast.parse(str(value + step), mode="eval").body for step in (-1, 1))
-    elif _called(parent) in ("arange", "range", "slice") and node is parent.args[:2][-1]:
-        if not isinstance(node, ast.Constant | ast.Starred):
-            yield ast.BinOp(node, ast.Sub(), ast.Constant(1))
+    elif _is_an_end(node, parent):
+        yield ast.BinOp(node, ast.Sub(), ast.Constant(1))
 
 
 def swapped_axes(node: ast.expr, parent: ast.AST) -> Replacements:

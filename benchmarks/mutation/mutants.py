@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.mutation.changes import CHANGES
 from opconform.backends import portable
-from opconform.backends.interface import Backend
+from opconform.spec.catalogue import FAMILIES
 
 FOLDER = Path(portable.__file__).parent
 _IMPORT_MOVES = ast.parse(f"from {portable.__name__}.registry import moves").body
@@ -66,10 +66,10 @@ def _with_ancestors(node: ast.AST, *ancestors: ast.AST) -> Iterator[tuple[ast.AS
 
 
 def _scope(ancestors: list[ast.AST]) -> str | None:
-    """The function that holds a node, or the operator whose lambda does."""
+    """The function that holds a node, or the operator whose lambda does. None outside kernels."""
     for each in ancestors:
         if isinstance(each, ast.FunctionDef):
-            return each.name
+            return None if each.name == "add_portable_kernels" else each.name
     if any(isinstance(each, ast.Lambda) for each in ancestors):
         return ancestors[-2].value.args[0].value
     return None
@@ -125,6 +125,7 @@ def kernels_with(mutant: Mutant | None) -> dict[str, Callable]:
     ):
         for name in [name for name in sys.modules if name.startswith(f"{portable.__name__}.")]:
             del sys.modules[name]
-        registry = importlib.import_module(f"{portable.__name__}.registry")
-        registry.add_portable_kernels(backend := Backend("mutant"), np)
-    return {kernel.declaration.op: kernel.function for kernel in backend.kernels}
+        for family in FAMILIES:
+            importlib.import_module(f"{portable.__name__}.{family}")
+        kernels = sys.modules[f"{portable.__name__}.registry"].KERNELS
+    return {op: partial(kernel, np) for op, kernel in kernels.items()}
