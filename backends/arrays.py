@@ -1,5 +1,6 @@
 """Carries tensors to a kernel in its own kind of array, strides and guard zones intact."""
 
+import ctypes
 import os
 import pkgutil
 from abc import ABC, abstractmethod
@@ -30,6 +31,7 @@ class Arrays(ABC):
 
     description: str  # for messages: "a NumPy array"
     layouts: tuple[str, ...] = tuple(LAYOUTS)  # those that reach a kernel as they were generated
+    compiles_each_shape = False
 
     @abstractmethod
     def upload(self, bits: Array, dtype: DType) -> Any:
@@ -69,9 +71,9 @@ class Arrays(ABC):
 
 def aligned_copy(bits: Array) -> Array:
     memory = np.empty(bits.nbytes + ALIGNMENT, np.uint8)
-    start = -memory.__array_interface__["data"][0] % ALIGNMENT
-    copy = memory[start : start + bits.nbytes].view(bits.dtype)
-    copy[:] = bits
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % ALIGNMENT
+    copy = np.ndarray(bits.shape, bits.dtype, memory, start)
+    copy[...] = bits
     return copy
 
 

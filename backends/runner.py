@@ -1,8 +1,9 @@
 """Calls kernels, and watches what they do to memory and to the process."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from opconform.backends.float_mode import FloatMode, oddities, use_default_mode
 from opconform.backends.interface import Backend, Declaration, Kernel, Unsupported
 from opconform.spec.dtypes import BY_NUMPY, Array, DType, dtype_of
 from opconform.spec.layouts import Placed
+from opconform.spec.scans import any_of
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,10 @@ class Manifest:
     layouts: tuple[str, ...]
     environment: dict[str, str]
     kernels: tuple[Declaration, ...]
+    compiles_each_shape: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Invocation:
     """One call of a kernel. With `reuse`, it gets the previous call's buffers if they fit."""
 
@@ -44,7 +47,7 @@ class Invocation:
         return of_tensors | {dtype_of(named)} if named else of_tensors
 
 
-@dataclass
+@dataclass(slots=True)
 class Outcome:
     """What one call did. Only `results` is yet to be judged."""
 
@@ -58,7 +61,7 @@ class Outcome:
     hung: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class _Resident:
     """A tensor on the device."""
 
@@ -84,6 +87,7 @@ class Runner:
             self._arrays.layouts,
             {str(name): str(fact) for name, fact in facts.items()},
             tuple(kernel.declaration for kernel in backend.kernels),
+            self._arrays.compiles_each_shape,
         )
         self._mode = FloatMode()
         use_default_mode()
@@ -93,6 +97,11 @@ class Runner:
 
     def close(self) -> None:
         self._mode.restore()
+
+    def start(
+        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
+    ) -> Callable[[], list[Outcome]]:
+        return partial(self.run, index, invocations)
 
     def run(
         self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
@@ -113,11 +122,8 @@ class Runner:
                             names, invocation.tensors, inputs, strict=True
                         )
                     ]
-                    for position, x in enumerate(inputs):
-                        if x and position == invocation.far:
-                            x.tensor = spread_out(
-                                self.manifest.arrays, x.tensor, x.placed.placement
-                            )
+                    if invocation.far is not None and (x := inputs[invocation.far]):
+                        x.tensor = spread_out(self.manifest.arrays, x.tensor, x.placed.placement)
                     earlier = self._call(kernel, invocation, inputs, earlier, outcome)
             except Unsupported as refusal:
                 outcome.unsupported = str(refusal) or "no reason given"
@@ -167,7 +173,7 @@ class Runner:
         returned = keywords["out"] if outputs else returned
         problems = [self._damage(x, writable=False) for x in inputs if x]
         problems += [self._damage(output, writable=True) for output in outputs if output]
-        if any(self._bytes(tensor) != was for tensor, was in zip(earlier, snapshots, strict=True)):
+        if earlier and [*map(self._bytes, earlier)] != snapshots:
             problems.append("The call overwrote the result of the call before it.")
         outcome.memory = [problem for problem in problems if problem]
         return self._export(returned, outcome)
@@ -189,7 +195,7 @@ class Runner:
         if tuple(resident.tensor.shape) != placement.shape:
             return f"The kernel changed the shape of {resident.name}."
         changed = self._arrays.download(resident.buffer, placement.dtype) != original
-        if not changed.any():
+        if not any_of(changed):
             return None
         flags = changed.astype(original.dtype)
         inside = placement.view(flags, bits=True)

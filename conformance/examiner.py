@@ -1,5 +1,6 @@
 """Tries plans on one kernel."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from opconform.backends.interface import Declaration
@@ -19,7 +20,7 @@ class Examiner:
 
     def __post_init__(self) -> None:
         self.losses = 0  # of the kernel's process
-        self._first_with: dict[str, Plan] = {}
+        self._first_with: dict[Hashable, Plan] = {}
 
     @property
     def declaration(self) -> Declaration:
@@ -52,8 +53,8 @@ class Examiner:
         return trial
 
 
-def _cache_keys(plan: Plan) -> list[str]:
+def _cache_keys(plan: Plan) -> list[Hashable]:
     """What kernels key their caches on: nothing, one tensor's shape, or every shape."""
-    shapes = [f"{tensor.name}{tensor.shape}" for tensor in plan.call.present]
-    everything = "".join(shapes) or str(plan.call.result)
-    return ["", *shapes, everything, everything + repr(plan.call.attributes)]
+    shapes = tuple([(tensor.name, tensor.shape) for tensor in plan.call.present])
+    everything = shapes or plan.call.result
+    return [None, *shapes, everything, (everything, *plan.call.attributes.values())]

@@ -1,12 +1,14 @@
 """Puts what a kernel did with a case through every gate that applies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Protocol
 
 from opconform.backends.runner import Invocation, Manifest, Outcome
 from opconform.conformance.cases.case import Case
 from opconform.conformance.cases.placing import blank_output
+from opconform.conformance.folding import folded, is_foldable
 from opconform.conformance.gates.bound import Measure, judge_bounds
 from opconform.conformance.gates.distribution import judge_distribution
 from opconform.conformance.gates.failure import Failure
@@ -22,6 +24,7 @@ from opconform.spec.operator import Operator
 from opconform.spec.precision import Precision
 
 LARGEST_WHOLE = 2**17  # input elements; a smaller case needs no thought about memory
+_arithmetic = cache(Arithmetic)  # so that its derived figures are computed once
 
 
 class Executor(Protocol):
@@ -33,10 +36,15 @@ class Executor(Protocol):
         self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
     ) -> list[Outcome]: ...
 
+    def start(
+        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
+    ) -> Callable[[], list[Outcome]]:
+        """As `run`, but a child may work until the caller asks for the outcomes."""
+
     def close(self) -> None: ...
 
 
-@dataclass
+@dataclass(slots=True)
 class Trial:
     """A case, what the kernel did with it, and the verdict under one precision."""
 
@@ -45,6 +53,7 @@ class Trial:
     precision: Precision
     measure: Measure
     expected: list[Truth]
+    unfolded: Case | None = None  # what the kernel was given, if `case` is that without repeats
 
     @property
     def failures(self) -> list[Failure]:
@@ -60,7 +69,7 @@ class Trial:
 
 
 def arithmetic(case: Case, precision: Precision) -> Arithmetic:
-    return Arithmetic(
+    return _arithmetic(
         case.dtype, precision, case.operator.accuracy, case.whole_numbers, case.sampled
     )
 
@@ -75,11 +84,12 @@ def truths(case: Case, precision: Precision) -> list[Truth]:
 
 
 def _truth(operator: Operator, call: Invocation, rules: Arithmetic) -> Truth:
-    is_large = sum(placed.buffer.size for placed in call.tensors if placed) > LARGEST_WHOLE
+    is_large = sum([placed.buffer.size for placed in call.tensors if placed]) > LARGEST_WHOLE
     evaluator = evaluate_in_blocks if is_large else evaluate
     return evaluator(operator, inputs_of(call), call.attributes, rules)
 
 
+@cache
 def result_names(operator: Operator, count: int) -> tuple[str, ...]:
     if operator.forward:
         return tuple(f"gradient of {name}" for name in operator.forward.tensors)
@@ -89,11 +99,32 @@ def result_names(operator: Operator, count: int) -> tuple[str, ...]:
 def try_case(
     executor: Executor, kernel: int, case: Case, precision: Precision, *, hurry: bool = False
 ) -> Trial:
-    expected, calls = truths(case, precision), case.calls
     if executor.manifest.kernels[kernel].out:
-        calls = tuple(map(_with_blank_outputs, calls, expected))
-    outcomes = executor.run(kernel, calls, hurry=hurry)
-    return judged(replace(case, calls=calls), outcomes, precision, expected)
+        expected = truths(case, precision)
+        case = replace(case, calls=tuple(map(_with_blank_outputs, case.calls, expected)))
+        return judged(case, executor.run(kernel, case.calls, hurry=hurry), precision, expected)
+    finish = executor.start(kernel, case.calls, hurry=hurry)
+    if is_foldable(case):
+        outcomes = finish()
+        passed = _passed_folded(case, outcomes[0], precision)
+        return passed or judged(case, outcomes, precision, truths(case, precision))
+    expected = truths(case, precision)
+    return judged(case, finish(), precision, expected)
+
+
+def _passed_folded(case: Case, outcome: Outcome, precision: Precision) -> Trial | None:
+    """A trial of the elements that are no repeats, if they pass. It counts for all of them."""
+    if (shorter := folded(case.calls[0], outcome)) is None:
+        return None
+    short = replace(case, calls=shorter[:1])
+    trial = judged(short, [shorter[1]], precision, truths(short, precision))
+    if trial.failures:
+        return None
+    measure, whole = trial.measure, sum(x.size for x in outcome.results or () if x is not None)
+    measure.unjudged = measure.unjudged * whole // (measure.judged + measure.unjudged)
+    measure.judged = whole - measure.unjudged
+    trial.unfolded = case
+    return trial
 
 
 def _with_blank_outputs(call: Invocation, truth: Truth) -> Invocation:
@@ -127,6 +158,11 @@ def judged(
     return Trial(case, outcomes, precision, total, expected)
 
 
+def _leaves_room(measure: Measure) -> bool:
+    """Whether the statistics gate could add anything."""
+    return not measure.failures and not measure.is_nearest
+
+
 def _judge_call(
     case: Case, call: Invocation, outcome: Outcome, truth: Truth, rules: Arithmetic
 ) -> Measure:
@@ -147,7 +183,7 @@ def _judge_call(
         wrong = measure.failures[0].wrong if measure.failures else None
         if call.out is not None and (failure := unwritten(got, wrong)):
             measure.failures = [failure]
-        elif case.sampled and isinstance(right, Expected) and not measure.failures:
+        elif case.sampled and isinstance(right, Expected) and _leaves_room(measure):
             measure.failures = [failure] if (failure := judge_statistics(got, right)) else []
         for failure in measure.failures:
             failure.output = output

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from opconform.backends.runner import Manifest
 from opconform.conformance.cases.effort import planned
+from opconform.conformance.cases.programs import on_few_programs
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.large.far import far_plans, far_space
 from opconform.conformance.large.shapes import plans_for, read_shapes, space_for
@@ -22,7 +23,10 @@ def stages(
     if settings.shapes is not None:
         yield from _listed_shapes(space, manifest, settings, cell)
         return
-    yield space, (plans := planned(space, settings.effort, settings.seed))
+    plans = planned(space, settings.effort, settings.seed)
+    if settings.effort == "quick" and manifest.compiles_each_shape:
+        plans = on_few_programs(space, plans)
+    yield space, plans
     # A kernel that fails anyway would only repeat its findings there.
     is_clean = not cell.findings and not cell.known
     if settings.effort == "thorough" and is_clean and (far := far_space(space, manifest.arrays)):

@@ -18,7 +18,6 @@ MOST_REFUSAL_REASONS = 8
 SAMPLED_PER_RESULT = 64
 WRONG_PER_RESULT = 8  # sampled besides, since a few wrong elements would be missed
 LARGEST_ULP = 1e300  # JSON has no infinity
-ELEMENTWISE_FAMILIES = ("unary", "activations")
 
 
 class Tally:
@@ -26,7 +25,7 @@ class Tally:
 
     def __init__(self, cell: Cell, operator: Operator) -> None:
         self._cell = cell
-        self._unary = operator.family in ELEMENTWISE_FAMILIES and len(operator.tensors) == 1
+        self._unary = operator.is_elementwise and len(operator.tensors) == 1
         self._sizes: dict[str, set[int]] = defaultdict(set)
         self._samples: dict[DType, list[tuple[Array, ...]]] = defaultdict(list)
         self._roundoff = 0.0
@@ -39,7 +38,7 @@ class Tally:
                 reason = "other reasons"
             _increment(cell.refused, reason)
             return
-        call = trial.case.calls[0]
+        call = (trial.unfolded or trial.case).calls[0]
         for placed in filter(None, call.tensors):
             _increment(cell.layouts, placed.placement.layout)
         if "data_format" in call.attributes:

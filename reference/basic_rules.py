@@ -6,14 +6,28 @@ import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real, rule_for
-from opconform.reference.steps import correctly_rounded, lift, operand, overflowing, rounded
+from opconform.reference.steps import THIRD, correctly_rounded, lift, operand, overflowing, rounded
 from opconform.spec.dtypes import Array
 from opconform.spec.operator import Accuracy
+from opconform.spec.scans import all_of, peak
 from opconform.spec.tolerances import FEWEST_SAMPLES, Primitive
 
 
 def is_whole(values: Array) -> bool:
-    return bool((values == np.rint(values)).all())
+    return all_of(values == np.rint(values))
+
+
+def _plus(a: Any, b: Any) -> Any:
+    """A sum in which None is zero, and costs no pass."""
+    return b if a is None else a if b is None else a + b
+
+
+def _noise(x: Bounded) -> Any:
+    return None if x.radius is None and x.variance is None else x.noise
+
+
+def _scaled_noise(x: Bounded, factor: Bounded) -> Any:
+    return None if (noise := _noise(x)) is None else np.square(factor.magnitude) * noise
 
 
 @rule_for("positive")
@@ -24,7 +38,7 @@ def positive(x: Real) -> Bounded:
 @rule_for("negative")
 def negative(x: Real) -> Bounded:
     lifted = lift(x)
-    return lifted.but(value=-lifted.value)
+    return lifted.with_signs(-lifted.value)
 
 
 @rule_for("add")
@@ -39,23 +53,27 @@ def add(a: Real, b: Real) -> Bounded:
     b_mass = b.magnitude if b.mass is None else b.mass
     mass, terms = a_mass + b_mass, a.terms + b.terms
     if exact_operands and rules.whole_numbers:
-        fits = np.max(mass, initial=0) <= 2**rules.compute.digits
+        fits = peak(np.asarray(mass)) <= 2**rules.compute.digits
         if fits and is_whole(a.value) and is_whole(b.value):
             return Bounded(value, terms=terms, mass=mass, computed=True)
     # Each term of one side may be there while each term of the other is added.
     exposed = mass if terms == 2 else b.terms * a_mass + a.terms * b_mass
     relative = 2 * Primitive.ARITHMETIC.value * rules.roundoff
-    radius = relative * exposed + (a.reach + b.reach) * (1 + relative)
+    radius = relative * exposed
+    if not exact_operands:
+        radius += _plus(a.radius, b.radius) * (1 + relative)
     if rules.precision.flush_subnormals:
-        radius = radius + rules.underflow
-    if mass.size and np.maximum.reduce(mass, None) > rules.compute.highest:
+        radius += rules.underflow
+    if peak(np.asarray(mass)) > rules.compute.highest:
         radius = np.where(mass > rules.compute.highest, np.inf, radius)
     variance = None
     if rules.statistics:
-        squares = b.terms * np.square(a.magnitude) + a.terms * np.square(b.magnitude)
-        variance = a.noise + b.noise + relative**2 * squares / 3
-    steady = a.steady or b.steady
-    return Bounded(value, radius, variance, terms=terms, mass=mass, computed=True, steady=steady)
+        share = relative**2 * THIRD
+        variance = np.square(a.magnitude) * (b.terms * share)
+        variance = variance + np.square(b.magnitude) * (a.terms * share)
+        if (noise := _plus(_noise(a), _noise(b))) is not None:
+            variance += noise
+    return Bounded(value, radius, variance, terms, mass, True, a.steady or b.steady)
 
 
 @rule_for("subtract")
@@ -71,21 +89,22 @@ def multiply(a: Real, b: Real) -> Bounded:
     first = ARITHMETIC.get().whole_numbers or not (a.computed or b.computed)
     if a.radius is None and b.radius is None and first:
         return correctly_rounded(value)
-    carried: Any = 0.0
-    if b.radius is not None:
-        carried = (a.magnitude + a.reach) * b.radius
-    if a.radius is not None:
-        carried = carried + b.magnitude * a.radius
-    if not np.isfinite(value).all():
+    result = Bounded(value)
+    carried = _plus(
+        None if a.radius is None else b.magnitude * a.radius,
+        None if b.radius is None else _plus(a.magnitude, a.radius) * b.radius,
+    )
+    if carried is not None and not result.is_finite:
         undecided = (np.isinf(a.value) & b.may_be_zero) | (np.isinf(b.value) & a.may_be_zero)
         carried = np.where(undecided, np.inf, carried)
     for factor in (a, b):
         if (infinite := overflowing(factor)) is not None:
-            carried = np.where(infinite, np.inf, carried)
+            carried = np.where(infinite, np.inf, 0.0 if carried is None else carried)
     noise = None
     if ARITHMETIC.get().statistics:
-        noise = np.square(a.magnitude) * b.noise + np.square(b.magnitude) * a.noise
-    return rounded(value, Primitive.ARITHMETIC, a, b, carried=carried, noise=noise)
+        noise = _plus(_scaled_noise(a, b), _scaled_noise(b, a))
+        noise = 0.0 if noise is None and carried is not None else noise
+    return rounded(result, Primitive.ARITHMETIC, a, b, carried=carried, noise=noise)
 
 
 @rule_for("square")
@@ -98,14 +117,14 @@ def square(x: Real) -> Bounded:
 @rule_for("divide")
 def divide(a: Real, b: Real) -> Bounded:
     rules, a, b = ARITHMETIC.get(), operand(a), operand(b)
-    value = a.value / b.value
+    result = Bounded(a.value / b.value)
     carried: Any = None
     noise = None
     if a.radius is not None or b.radius is not None or rules.narrow:
-        divisor, quotient = np.abs(np.asarray(b.value, np.float64)), Bounded(value).magnitude
+        divisor, quotient = np.abs(np.asarray(b.value, np.float64)), result.magnitude
         carried = (a.reach + quotient * b.reach) / (divisor - b.reach)
-        if not np.all(divisor > b.reach) or not np.isfinite(value).all():
-            settled = ~np.isfinite(value) & (b.radius is None or ~b.may_be_zero)
+        if not result.is_finite or not all_of(divisor > b.reach):
+            settled = ~np.isfinite(result.value) & (b.radius is None or ~b.may_be_zero)
             carried = np.where(settled, a.doubt + b.doubt, carried)
             undecided = b.may_be_zero | ((divisor == 0) & a.may_be_zero)
             carried = np.where(undecided, np.inf, carried)
@@ -121,7 +140,7 @@ def divide(a: Real, b: Real) -> Bounded:
             overflows = (divisor * rules.storage.highest < 1) & (divisor > 0)
             carried = np.where(overflows, np.inf, carried + lost)
             noise = None if noise is None else noise + np.square(lost)
-    result = rounded(value, Primitive.DIVISION, a, b, carried=carried, noise=noise)
+    result = rounded(result, Primitive.DIVISION, a, b, carried=carried, noise=noise)
     result.steady |= rules.narrow and b.size < FEWEST_SAMPLES
     return result
 

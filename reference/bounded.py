@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from opconform.reference import refusals
 from opconform.spec.dtypes import FLOAT64, Array, DType, Shape
 from opconform.spec.errors import UsageError
+from opconform.spec.scans import all_of, peak
 
 Real: TypeAlias = Any  # what references compute with: an ndarray or a Bounded
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -31,16 +32,31 @@ def rule_for(*names: str) -> Callable[[Rule], Rule]:
     return register
 
 
+def _measured(values: Array) -> tuple[Array, float, bool]:
+    """The finite magnitudes, the largest of them, and whether all of `values` are finite."""
+    magnitude = np.asarray(np.abs(np.asarray(values, np.float64)))
+    if (largest := peak(magnitude)) < np.inf:
+        return magnitude, largest, True
+    finite = np.isfinite(values)
+    np.putmask(magnitude, ~finite, 0)
+    if np.asarray(values).itemsize > 8:
+        np.minimum(magnitude, FLOAT64.highest, out=magnitude)
+    return magnitude, peak(magnitude), all_of(finite)
+
+
 def finite_magnitude(values: Array) -> Array:
     """|values|, with zero for NaN and infinity: those are exact, and have no rounding error.
 
     Bounds need no more than float64, which is several times faster than anything wider.
     """
-    magnitude = np.asarray(np.abs(np.asarray(values, np.float64)))
-    if magnitude.size and not np.maximum.reduce(magnitude, None) < np.inf:
-        beyond = ~np.isfinite(magnitude)
-        magnitude[beyond] = np.where(np.isfinite(np.asarray(values)[beyond]), FLOAT64.highest, 0)
-    return magnitude
+    return _measured(values)[0]
+
+
+def _as_operator(name: str, *, reflected: bool = False) -> Callable[..., Any]:
+    """Straight to the rule, since NumPy's dispatch costs as much as a small step."""
+    if reflected:
+        return lambda self, other: RULES[name](other, self)
+    return lambda self, other: RULES[name](self, other)
 
 
 def _as_method(function: Any) -> Callable[..., Any]:
@@ -62,34 +78,43 @@ class Bounded(NDArrayOperatorsMixin):
     The arrays are never written to. Assignment replaces them, here and in every view.
     """
 
-    __slots__ = (*_FIELDS, "uncast", "_magnitude", "_base", "_views", "__weakref__")
+    uncast: "tuple[DType, Bounded] | None" = None
+    _measures: tuple[Array, float, bool] | None = None
+    _base: "tuple[Bounded, Callable[[Array], Array]] | None" = None
 
     def __init__(
         self,
         value: Array,
         radius: Array | None = None,
         variance: Array | None = None,
-        *,
         terms: int = 1,
         mass: Array | None = None,
         computed: bool = False,
         steady: bool = False,
     ) -> None:
         self.value = value = np.asarray(value)
-        self.radius = _in_shape(radius, value.shape)
-        self.variance = _in_shape(variance, value.shape)
-        self.mass = _in_shape(mass, value.shape)
+        self.radius = None if radius is None else _in_shape(radius, value.shape)
+        self.variance = None if variance is None else _in_shape(variance, value.shape)
+        self.mass = None if mass is None else _in_shape(mass, value.shape)
         self.terms, self.computed, self.steady = terms, computed, steady
-        self.uncast: tuple[DType, Bounded] | None = None
-        self._magnitude: Array | None = None
-        self._base: tuple[Bounded, Callable[[Array], Array]] | None = None
         self._views: list[weakref.ref[Bounded]] = []
+
+    def _measure(self) -> tuple[Array, float, bool]:
+        self._measures = _measured(self.value)
+        return self._measures
 
     @property
     def magnitude(self) -> Array:
-        if self._magnitude is None:
-            self._magnitude = finite_magnitude(self.value)
-        return self._magnitude
+        return (self._measures or self._measure())[0]
+
+    @property
+    def peak(self) -> float:
+        """The largest finite magnitude."""
+        return (self._measures or self._measure())[1]
+
+    @property
+    def is_finite(self) -> bool:
+        return (self._measures or self._measure())[2]
 
     @property
     def reach(self) -> Any:
@@ -139,7 +164,7 @@ class Bounded(NDArrayOperatorsMixin):
         base[np.unravel_index(positions, base.shape) if base.ndim else ...] = other
 
     def _take(self, other: "Bounded") -> None:
-        for name in (*_FIELDS, "uncast", "_magnitude"):
+        for name in (*_FIELDS, "uncast", "_measures"):
             setattr(self, name, getattr(other, name))
         views, self._views = self._views, []
         for view in (alive() for alive in views):
@@ -149,8 +174,25 @@ class Bounded(NDArrayOperatorsMixin):
 
     def but(self, **changes: Any) -> "Bounded":
         """A copy with some fields changed."""
-        kept = {name: getattr(self, name) for name in _FIELDS}
-        return Bounded(**{**kept, **changes})
+        changed = changes.get
+        copy = Bounded(
+            changed("value", self.value),
+            changed("radius", self.radius),
+            changed("variance", self.variance),
+            changed("terms", self.terms),
+            changed("mass", self.mass),
+            changed("computed", self.computed),
+            changed("steady", self.steady),
+        )
+        if "value" not in changes:
+            copy._measures = self._measures
+        return copy
+
+    def with_signs(self, value: Array, **changes: Any) -> "Bounded":
+        """A copy whose `value` has the same magnitudes."""
+        copy = self.but(**changes)
+        copy.value = np.asarray(value)
+        return copy
 
     @property
     def shape(self) -> Shape:
@@ -183,6 +225,11 @@ class Bounded(NDArrayOperatorsMixin):
     def transpose(self, *axes: Any) -> "Bounded":
         return self.moved(lambda array: array.transpose(*axes))
 
+    __add__, __radd__ = _as_operator("add"), _as_operator("add", reflected=True)
+    __sub__, __rsub__ = _as_operator("subtract"), _as_operator("subtract", reflected=True)
+    __mul__, __rmul__ = _as_operator("multiply"), _as_operator("multiply", reflected=True)
+    __truediv__, __rtruediv__ = _as_operator("divide"), _as_operator("divide", reflected=True)
+
     sum, mean, prod = _as_method(np.sum), _as_method(np.mean), _as_method(np.prod)
     max, min, var, std = map(_as_method, (np.max, np.min, np.var, np.std))
     clip, cumsum, round, copy = map(_as_method, (np.clip, np.cumsum, np.round, np.copy))
@@ -207,6 +254,8 @@ class Bounded(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        if not options and name in UFUNC_RULES:
+            return UFUNC_RULES[name](ufunc, *inputs)
         (out,) = options.pop("out", (None,))[:1]
         if out is not None and not isinstance(out, Bounded):
             raise UsageError(refusals.PLAIN_TARGET)
@@ -244,9 +293,7 @@ class Bounded(NDArrayOperatorsMixin):
         return f"Bounded({self.value!r} ± {self.radius!r})"
 
 
-def _in_shape(array: Array | None, shape: Shape) -> Array | None:
-    if array is None:
-        return None
+def _in_shape(array: Array, shape: Shape) -> Array:
     array = np.asarray(array)
     return array if array.shape == shape else np.broadcast_to(array, shape)
 

@@ -30,7 +30,7 @@ for _module in pkgutil.iter_modules(reference.__path__):
         importlib.import_module(f"{reference.__name__}.{_module.name}")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Expected:
     """One result tensor: the truth, and the bounds on it. See `Bounded` for the fields."""
 
@@ -44,7 +44,7 @@ class Expected:
 Result = Expected | Law | None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Truth:
     results: tuple[Result, ...]
     is_tuple: bool
@@ -72,8 +72,8 @@ def _large_and_moderate(tensors: Sequence[Array | None]) -> bool:
 
     longdouble is ten times slower. Small cases keep its sharpness, and extreme ones its range.
     """
-    floats = [x for x in tensors if x is not None and x.dtype == np.float64 and x.size]
-    if sum(x.size for x in floats) < LARGEST_IN_LONGDOUBLE:
+    floats = [x for x in tensors if x is not None and x.size and x.dtype == FLOAT64.numpy]
+    if sum([x.size for x in floats]) < LARGEST_IN_LONGDOUBLE:
         return False
     return all(np.abs(np.frexp(x)[1]).max() <= 2 * MODERATE_EXPONENT for x in floats)
 
@@ -89,7 +89,7 @@ def evaluate(
     if attributes.get("dtype") is not None:
         attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
     rules = _shared(rules)
-    if rules.wide != np.float64 and _large_and_moderate(tensors):
+    if rules.wide.itemsize > 8 and _large_and_moderate(tensors):
         rules = _shared(replace(rules, widest=np.float64))
     token = ARITHMETIC.set(rules)
     try:
@@ -112,7 +112,7 @@ def _as_input(tensor: Array, operator: Operator, rules: Arithmetic) -> Real:
     dtype = BY_NUMPY[tensor.dtype]
     if not dtype.is_float:
         return tensor
-    x = exact(widen(np.asarray(tensor, order="C")))
+    x = Bounded(widen(np.asarray(tensor, order="C")).astype(rules.wide, copy=False))
     radius: Any = None
     if rules.precision.flush_subnormals:
         subnormal = (x.magnitude < dtype.smallest_normal) & (x.magnitude > 0)

@@ -12,11 +12,12 @@ from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import UFUNC_RULES, Bounded, Real, rule_for
 from opconform.reference.steps import between, deviation, ends, exact, hull, lift, operand
 from opconform.spec.dtypes import Array
+from opconform.spec.scans import any_of
 
 
 def truth(certain: Array, possible: Array) -> Real:
     unknown = certain != possible
-    return exact(certain + unknown / 2).but(radius=unknown / 2) if unknown.any() else certain
+    return exact(certain + unknown / 2).but(radius=unknown / 2) if any_of(unknown) else certain
 
 
 def verdicts(condition: Real) -> tuple[Array, Array]:
@@ -65,7 +66,7 @@ def where(condition: Real, a: Real, b: Real) -> Bounded:
         computed=a.computed or b.computed,
         steady=a.steady or b.steady,
     )
-    if certain is possible or np.array_equal(certain, possible):
+    if certain is possible or not any_of(certain != possible):
         return chosen
     return where(certain == possible, chosen, hull(a, b))
 
@@ -77,9 +78,10 @@ def _extreme(ufunc: np.ufunc, a: Real, b: Real) -> Bounded:
     if a.radius is None and b.radius is None:
         return chosen
     (a_low, a_high), (b_low, b_high) = ends(a), ends(b)
-    radius = deviation(value, ufunc(a_low, b_low), ufunc(a_high, b_high)) + a.doubt + b.doubt
-    variance = np.where(radius > 0, np.maximum(a.noise, b.noise), 0)
-    return chosen.but(radius=radius, variance=variance if ARITHMETIC.get().statistics else None)
+    radius = deviation(value, ufunc(a_low, b_low), ufunc(a_high, b_high)) + (a.doubt + b.doubt)
+    if not ARITHMETIC.get().statistics:
+        return chosen.but(radius=radius)
+    return chosen.but(radius=radius, variance=np.where(radius > 0, np.maximum(a.noise, b.noise), 0))
 
 
 @rule_for("clip")
@@ -110,7 +112,7 @@ def smallest(x: Bounded, axis: Any = None, **options: Any) -> Bounded:
 
 @rule_for("absolute", "fabs")
 def absolute(x: Bounded) -> Bounded:
-    return x.but(value=np.abs(x.value), terms=1, mass=None)
+    return x.with_signs(np.abs(x.value), terms=1, mass=None)
 
 
 @rule_for("copysign")

@@ -1,7 +1,7 @@
 """What one rounding does to a bounded value."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,10 @@ from opconform.reference.arithmetic import ARITHMETIC, Arithmetic
 from opconform.reference.bounded import Bounded, Real, finite_magnitude
 from opconform.spec.dtypes import FLOAT64, Array, DType
 from opconform.spec.rounding import nearest
+from opconform.spec.scans import all_of, any_of
 from opconform.spec.tolerances import FEWEST_SAMPLES, Primitive
+
+THIRD = 1 / 3  # the variance of an error spread evenly over [-1, 1]
 
 
 def rounding_error(values: Array, dtype: DType) -> Array:
@@ -53,7 +56,7 @@ def _as_held(constant: Bounded, rules: Arithmetic) -> Bounded:
 def overflowing(x: Bounded) -> Array | None:
     """Where a step's result is finite in truth, but too large for a kernel to hold."""
     highest = ARITHMETIC.get().compute.highest
-    if x.computed and x.size and np.maximum.reduce(x.magnitude, None) >= highest:
+    if x.computed and x.peak >= highest:
         return np.asarray(np.isfinite(x.value) & (np.abs(x.value) > highest))
     return None
 
@@ -64,8 +67,10 @@ def operand(x: Real) -> Bounded:
     A relaxed kernel's narrow rounding is charged here, not where the value was made, so that
     the final result is charged once.
     """
-    x = lift(x)
-    return narrowed(x, ARITHMETIC.get().storage) if x.computed and ARITHMETIC.get().narrow else x
+    bounded: Bounded = x if type(x) is Bounded else lift(x)
+    if bounded.computed and (rules := ARITHMETIC.get()).narrow:
+        return narrowed(bounded, rules.storage)
+    return bounded
 
 
 def narrowed(x: Bounded, dtype: DType) -> Bounded:
@@ -86,25 +91,36 @@ def narrowed(x: Bounded, dtype: DType) -> Bounded:
 
 
 def rounded(
-    value: Array,
+    value: Array | Bounded,
     primitive: Primitive,
     *operands: Bounded,
     carried: Any = None,
     noise: Any = None,
     underflows: bool = True,
 ) -> Bounded:
-    """The result of a step: the error carried in from its operands, plus its own allowance."""
-    rules = ARITHMETIC.get()
-    relative = 2 * primitive.value * rules.roundoff
+    """The result of a step: the error carried in from its operands, plus its own allowance.
+
+    A `value` that is bounded already has been made for this, and becomes the result.
+    """
+    rules, allowance = ARITHMETIC.get(), primitive.value
+    relative = 2 * allowance * rules.roundoff
     if rules.narrow and primitive is not Primitive.ARITHMETIC:
         # Room for one more narrow intermediate, such as the reciprocal in a division.
         relative += rules.storage.unit_roundoff
-    result = Bounded(value, computed=True, steady=any(x.steady for x in operands))
-    own = result.magnitude * relative + primitive.value * rules.underflow * underflows
-    result.radius = np.asarray(own if carried is None else own + carried * (1 + relative))
+    result = value if isinstance(value, Bounded) else Bounded(value)
+    result.computed, result.steady = True, operands[0].steady or operands[-1].steady
+    radius = result.magnitude * relative
+    if underflows:
+        radius += allowance * rules.underflow
     if rules.statistics:
-        inherited = np.square(0.0 if carried is None else carried) if noise is None else noise
-        result.variance = np.asarray(np.square(own) / 3 + inherited)
+        variance = np.square(radius)
+        variance *= THIRD
+        if noise is not None or carried is not None:
+            variance += np.square(carried) if noise is None else noise
+        result.variance = np.asarray(variance)
+    if carried is not None:
+        radius += carried * (1 + relative)
+    result.radius = np.asarray(radius)
     return result
 
 
@@ -120,11 +136,11 @@ def correctly_rounded(value: Array) -> Bounded:
     if rules.wide == rules.compute.numpy:
         # The reference has rounded too, and cannot see by how much.
         error = error + finite_magnitude(value) * rules.own_roundoff
-    return Bounded(value, error if np.count_nonzero(error) else None, computed=True)
+    return Bounded(value, error if any_of(error) else None, computed=True)
 
 
 def ends(x: Bounded) -> tuple[Array, Array]:
-    return x.value - x.reach, x.value + x.reach
+    return (x.value, x.value) if x.radius is None else (x.value - x.radius, x.value + x.radius)
 
 
 def between(low: Array, high: Array, *operands: Bounded) -> Bounded:
@@ -154,13 +170,13 @@ def deviation(value: Array, *extremes: Array) -> Array:
     worst = np.abs(extremes[0] - value)
     for extreme in extremes[1:]:
         worst = np.maximum(worst, np.abs(extreme - value))
-    if not np.isfinite(value).all():
+    if not all_of(np.isfinite(value)):
         agree = [(x == value) | (np.isnan(x) & np.isnan(value)) for x in extremes]
-        worst = np.where(np.logical_and.reduce(agree), 0, worst)
+        worst = np.where(reduce(np.logical_and, agree), 0, worst)
     return np.asarray(worst, np.float64)
 
 
 def widened(x: Bounded, more: Any) -> Bounded:
     """`x` with room for one more error, of at most `more`."""
-    variance = x.noise + np.square(more) / 3 if ARITHMETIC.get().statistics else None
-    return x.but(radius=x.reach + more, variance=variance)
+    variance = x.noise + np.square(more) * THIRD if ARITHMETIC.get().statistics else None
+    return x.but(radius=more if x.radius is None else x.radius + more, variance=variance)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from math import inf, prod
 from typing import Any, Self
 
@@ -10,7 +9,8 @@ from opconform.spec.choices import Choice, Description, Infeasible, Only, Option
 from opconform.spec.dtypes import DType, Shape
 
 # The axes of a tensor without channels, named from the last, so that a change of rank keeps them.
-AXES = ("columns", "rows", "planes", "batch", "outer")
+AXES = ("columns", "rows", "planes", "batch", "outer", "outermost")
+RANKS = (1, 2, 3, 4, 0)
 SPATIAL_AXES = ("width", "height", "depth")
 
 
@@ -32,6 +32,11 @@ class Values:
     # For long reductions that are not plain sums: the reduced axes, and the value that has no
     # effect on the result. Cases then leave only a comb of elements live.
     comb: tuple[tuple[int, ...], float] | None = None
+
+    @property
+    def admits_any(self) -> bool:
+        """Whether every finite value is ordinary."""
+        return self.low == -inf and self.high == inf and not self.nonzero
 
 
 ANY = Values()
@@ -58,8 +63,9 @@ class Call:
     def __init__(self, *tensors: Tensor, **attributes: Any) -> None:
         self.tensors = tensors
         self.attributes = attributes
+        self.present = [tensor for tensor in tensors if tensor.present]
         self.result: Shape = tensors[0].shape if tensors else ()
-        self.work = 0
+        self.work = self._cost = 0
 
     def returning(self, shape: Shape, *, work: int = 0) -> Self:
         """States the result's shape, where it is not the first tensor's.
@@ -67,18 +73,16 @@ class Call:
         `work` counts the elements that the reference touches, where that is more than the
         tensors hold. It keeps cases affordable.
         """
-        self.result, self.work = tuple(shape), work
+        self.result, self.work, self._cost = tuple(shape), work, 0
         return self
 
     @property
-    def present(self) -> list[Tensor]:
-        return [tensor for tensor in self.tensors if tensor.present]
-
-    @cached_property
     def cost(self) -> int:
         """An empty axis counts as 1, since a kernel or a diagnosis may still pay for the others."""
-        shapes = (self.result, *(tensor.shape for tensor in self.tensors if tensor.present))
-        return max(self.work, *(prod(shape) or prod(filter(None, shape)) for shape in shapes))
+        if not self._cost:
+            shapes = [self.result, *[tensor.shape for tensor in self.present]]
+            self._cost = max(self.work, *[prod(filter(None, shape)) for shape in shapes])
+        return self._cost
 
 
 class Picker:
@@ -93,10 +97,11 @@ class Picker:
 
     def choose(self, choice: Choice) -> Any:
         name = choice.name
-        if name not in self.choices:
-            self.choices[name] = choice
-            self.description[name] = choice.fit(self._decide(choice))
-        return self.description[name]
+        if name in self.description:
+            return self.description[name]
+        self.choices[name] = choice
+        value = self.description[name] = choice.fit(self._decide(choice))
+        return value
 
     def size(
         self,
@@ -127,10 +132,12 @@ class Picker:
         return bool(self.one_of(name, False, True))
 
     def shape(self, *, least_rank: int = 0, least: int = 0) -> Shape:
-        """A shape of any rank up to 5."""
+        """A shape of any rank up to 6."""
         if "shape" in self._only:
             return tuple(self.such_as("shape"))
-        rank = self.one_of("rank", *(r for r in (1, 2, 3, 4, 0) if r >= least_rank), rare=(5,))
+        rank = self.one_of(
+            "rank", *RANKS[least_rank - 1 : -1] if least_rank else RANKS, rare=(5, 6)
+        )
         sizes = [self.size(name, least=least, minor=name != AXES[0]) for name in AXES[:rank]]
         return tuple(reversed(sizes))
 

@@ -1,6 +1,8 @@
 """The dtypes under test."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import ml_dtypes
@@ -25,29 +27,34 @@ class DType:
     digits: int = 0  # bits of the significand, the implicit one included
     smallest_normal: float = 0.0
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return self.kind == "float"
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.numpy.itemsize
 
-    @property
+    @cached_property
     def bits(self) -> np.dtype[Any]:
         """The unsigned integer type of the same width."""
         return _UNSIGNED[self.size]
 
-    @property
+    @cached_property
     def unit_roundoff(self) -> float:
         """The largest relative error of one rounding to nearest."""
         return 2.0**-self.digits
 
-    @property
+    @cached_property
     def smallest_subnormal(self) -> float:
         return self.smallest_normal * 2.0 ** (1 - self.digits)
 
-    @property
+    @cached_property
+    def highest_binade(self) -> float:
+        """The largest power of two."""
+        return 2.0 ** (math.frexp(self.highest)[1] - 1)
+
+    @cached_property
     def compute(self) -> "DType":
         """The narrowest type in which a strict kernel may keep intermediates."""
         return FLOAT64 if self is FLOAT64 else FLOAT32

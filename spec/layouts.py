@@ -1,6 +1,7 @@
 """How a tensor may lie in memory, and a tensor as it lies there."""
 
 from dataclasses import dataclass
+from functools import cache
 from math import prod
 
 import numpy as np
@@ -32,6 +33,7 @@ _FLOAT_POISON = {
 }
 
 
+@cache
 def poison(dtype: DType, *, output: bool = False) -> int:
     """The bits of unused memory. Outputs get other bits, so that a copied gap is told apart."""
     if dtype.kind == "bool":
@@ -75,10 +77,10 @@ class Placement:
         width = self.dtype.size
         strides = [stride * width for stride in self.strides]
         dtype = self.dtype.bits if bits else self.dtype.numpy
-        return np.ndarray(self.shape, dtype, buffer.data, self.offset * width, strides)
+        return np.ndarray(self.shape, dtype, buffer, self.offset * width, strides)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Placed:
     """A tensor with its buffer of raw bits, guard zones included.
 

@@ -14,6 +14,7 @@ from opconform.spec.dtypes import EVERY_FLOAT, FLOATS, DType
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
 Domain: TypeAlias = Callable[[Picker], Call]
+ELEMENTWISE_FAMILIES = ("unary", "activations", "binary")
 
 
 class Accuracy(Enum):
@@ -49,13 +50,18 @@ class Operator:
     def _simplest_call(self) -> Call:
         return self.domain(Picker(self.dtypes[0], lambda choice: choice.simplest, {}))
 
-    @property
+    @cached_property
     def tensors(self) -> tuple[str, ...]:
         return tuple(tensor.name for tensor in self._simplest_call.tensors)
 
-    @property
+    @cached_property
     def attributes(self) -> tuple[str, ...]:
         return tuple(self._simplest_call.attributes)
+
+    @cached_property
+    def is_elementwise(self) -> bool:
+        """Whether, on tensors of one shape, each element's result needs only that element."""
+        return self.family in ELEMENTWISE_FAMILIES and "data_format" not in self.attributes
 
     @property
     def signature(self) -> str:

@@ -1,10 +1,11 @@
 """Rounding to nearest, ties to even, in one step from float64 or wider."""
 
-import math
+from functools import cache
 
 import numpy as np
 
-from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, Array, DType
+from opconform.spec.dtypes import BFLOAT16, BY_NUMPY, FLOAT32, FLOAT64, Array, DType
+from opconform.spec.scans import any_of
 
 _EXPONENT_FIELD = np.uint64(0x7FF << 52)
 
@@ -17,7 +18,7 @@ def ulp(values: Array, dtype: DType) -> Array:
     bits = np.asarray(values, np.float64).view(np.uint64)
     binade = np.asarray(bits & _EXPONENT_FIELD).view(np.float64)
     np.maximum(binade, dtype.smallest_normal, out=binade)
-    np.minimum(binade, 2.0 ** (math.frexp(dtype.highest)[1] - 1), out=binade)
+    np.minimum(binade, dtype.highest_binade, out=binade)
     binade *= 2 * dtype.unit_roundoff
     return binade
 
@@ -31,18 +32,22 @@ def nearest(values: Array, dtype: DType) -> Array:
         return np.asarray(values).astype(dtype.numpy).astype(np.float64, copy=False)
     spacing = ulp(values, dtype)
     rounded = np.asarray(np.rint(values / spacing) * spacing, np.float64)
-    np.multiply(rounded, np.inf, out=rounded, where=np.abs(rounded) > dtype.highest)
+    if any_of(overflows := np.abs(rounded) > dtype.highest):
+        np.multiply(rounded, np.inf, out=rounded, where=overflows)
     return rounded
 
 
 def widen(stored: Array) -> Array:
     """Stored values as float64."""
-    if stored.dtype == BFLOAT16.numpy:
-        return stored.astype(np.float32).astype(np.float64)
-    if stored.dtype == FLOAT16.numpy and stored.size > 256:
-        return _FLOAT16_VALUES.take(stored.view(np.uint16))  # NumPy's own cast is not vectorised
+    if stored.size > 256 and (dtype := BY_NUMPY.get(stored.dtype)):
+        if dtype is BFLOAT16:
+            return stored.astype(np.float32).astype(np.float64)
+        if dtype.is_float and dtype.size <= 2:  # their casts are not vectorised
+            return _every_value(dtype).take(stored.view(dtype.bits))
     return stored.astype(np.float64, copy=False)
 
 
-with np.errstate(invalid="ignore"):
-    _FLOAT16_VALUES = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64)
+@cache
+def _every_value(dtype: DType) -> Array:
+    with np.errstate(invalid="ignore"):
+        return np.arange(256**dtype.size, dtype=dtype.bits).view(dtype.numpy).astype(np.float64)

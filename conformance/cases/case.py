@@ -1,10 +1,12 @@
 """Turns a plan into concrete calls."""
 
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 from opconform.backends.runner import Invocation
 from opconform.conformance.cases.placing import place
+from opconform.conformance.cases.randomness import Randomness
 from opconform.conformance.cases.space import (
     CHANGED,
     FRESH,
@@ -14,15 +16,23 @@ from opconform.conformance.cases.space import (
     Plan,
     Space,
 )
-from opconform.conformance.cases.values import WHOLE_NUMBER_KINDS, Recipe, fill, is_moderate
+from opconform.conformance.cases.values import (
+    ELEMENTWISE_PERIOD,
+    PERIOD,
+    WHOLE_NUMBER_KINDS,
+    Recipe,
+    fill,
+    is_moderate,
+)
 from opconform.conformance.large.far import FarSpace
 from opconform.spec.choices import Description, Size, among
 from opconform.spec.dtypes import DType
 from opconform.spec.layouts import Placed
 from opconform.spec.operator import Accuracy, Operator
+from opconform.spec.tolerances import FEWEST_SAMPLES
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Case:
     """Calls to make in order. It needs nothing of the generator, so it can be stored."""
 
@@ -35,7 +45,7 @@ class Case:
 
 
 def realise(space: Space, plan: Plan) -> Case:
-    first = _invocation(space, plan, plan.seed)
+    operator, first = space.operator, _invocation(space, plan, plan.seed)
     calls = [first]
     sequence = plan.description["sequence"]
     if sequence in (REFILLED, FRESH):
@@ -45,43 +55,49 @@ def realise(space: Space, plan: Plan) -> Case:
         changed = with_another(space, plan, sequence.removeprefix(CHANGED))
         if changed is not None:
             calls.append(replace(_invocation(space, changed, plan.seed), reuse=True))
-    if space.operator.accuracy is Accuracy.RANDOM:
+    if operator.accuracy is Accuracy.RANDOM:
         calls = [reseeded for call in calls for reseeded in _under_seeds(space, plan, call)]
     kind = plan.description.get("values")
-    repeats = any(x and x.placement.layout == "broadcast" for x in first.tensors)
-    return Case(
-        space.operator,
-        space.dtype,
-        plan.description,
-        tuple(calls),
-        whole_numbers=space.operator.sums and kind in WHOLE_NUMBER_KINDS,
-        sampled=kind == "normal" and not repeats and space.dtype.size > 1,
+    is_sample = (
+        kind == "normal"
+        and space.dtype.size > 1
+        and (plan.call.cost if operator.forward else prod(plan.call.result)) >= FEWEST_SAMPLES
+        and not any(x and x.placement.layout == "broadcast" for x in first.tensors)
     )
+    whole_numbers = operator.sums and kind in WHOLE_NUMBER_KINDS
+    return Case(operator, space.dtype, plan.description, tuple(calls), whole_numbers, is_sample)
 
 
 def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocation:
-    floats = [tensor for tensor in plan.call.present if tensor.dtype.is_float] or plan.call.present
+    description, present = plan.description, plan.call.present
+    floats = [tensor for tensor in present if tensor.dtype.is_float] or present
+    moderate = is_moderate(space.operator)
+    is_elementwise = space.operator.is_elementwise and len({x.shape for x in present}) == 1
+    period = ELEMENTWISE_PERIOD if is_elementwise and plan.call.cost > PERIOD else PERIOD
     tensors: list[Placed | None] = []
     for position, tensor in enumerate(plan.call.tensors):
         if not tensor.present:
             tensors.append(None)
             continue
         recipe = Recipe(
-            plan.description["values"],
+            description["values"],
             tensor,
-            space.generator(seed << 8 | draw << 4 | position),
+            Randomness(seed << 8 | draw << 4 | position),
             leads=tensor is floats[0],
             singled_out=tensor is floats[seed % len(floats)],
-            moderate=is_moderate(space.operator),
+            moderate=moderate,
             finite_only=space.finite_only,
+            dtype=tensor.dtype,
+            count=min(tensor.size, period),
         )
-        layout = plan.description[f"{tensor.name}_layout"]
+        layout = description[f"{tensor.name}_layout"]
         # Tensors of one shape and layout often get the same strides, as they do in real models.
         variant = seed + (position if seed & 16 else 0)
         tensors.append(place(fill(recipe), layout, channel_axis=tensor.channel_axis, seed=variant))
-    spreadable = [at for at, placed in enumerate(tensors) if placed and placed.placement.size > 1]
-    is_far = isinstance(space, FarSpace) and spreadable and plan.description["sequence"] == SINGLE
-    far = spreadable[seed % len(spreadable)] if is_far else None
+    far = None
+    if isinstance(space, FarSpace) and description["sequence"] == SINGLE:
+        spreadable = [at for at, x in enumerate(tensors) if x and x.placement.size > 1]
+        far = spreadable[seed % len(spreadable)] if spreadable else None
     return Invocation(tuple(tensors), plan.call.attributes, far=far)
 
 

@@ -2,6 +2,8 @@
 
 import random
 from collections.abc import Callable
+from functools import lru_cache
+from math import prod
 
 import numpy as np
 
@@ -85,31 +87,50 @@ def _strides(shape: Shape, layout: str, channel_axis: int, seed: int) -> Shape:
     return row_major(shape)
 
 
-def _poisoned(
-    dtype: DType, shape: Shape, strides: Shape, layout: str, *, output: bool = False
-) -> Placed:
-    spans = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True) if size]
-    below, above = -sum(span for span in spans if span < 0), sum(s for s in spans if s > 0)
+def _laid_out(dtype: DType, shape: Shape, strides: Shape, layout: str) -> tuple[Placement, int]:
+    """The placement, and the length of its buffer."""
+    below = above = row = 0
+    for size, stride in zip(shape, strides, strict=True):
+        span = max(size - 1, 0) * stride
+        below, above = (below - span, above) if span < 0 else (below, above + span)
+        row = max(row, abs(stride))
     guard = GUARD_BYTES // dtype.size
     offset = guard + -(-below // guard) * guard + (layout == "misaligned")
-    if layout != "misaligned" and strides == row_major(shape):
+    if layout not in ("contiguous", "misaligned") and strides == row_major(shape):
         layout = "contiguous"
-    placement = Placement(dtype, shape, strides, offset, layout)
-    row = min(max(map(abs, strides), default=0), LONGEST_ROW_GUARD)
-    length = offset + max(above + 1, placement.size) + guard + row
-    return Placed(placement, np.full(length, poison(dtype, output=output), dtype.bits))
+    length = offset + max(above + 1, prod(shape)) + guard + min(row, LONGEST_ROW_GUARD)
+    return Placement(dtype, shape, strides, offset, layout), length
+
+
+@lru_cache(2**12)
+def _dense(dtype: DType, shape: Shape, layout: str) -> tuple[Placement, int]:
+    return _laid_out(dtype, shape, row_major(shape), layout)
+
+
+def _poisoned(dtype: DType, length: int, *, output: bool = False) -> Array:
+    buffer = np.empty(length, dtype.bits)
+    buffer.fill(poison(dtype, output=output))
+    return buffer
 
 
 def place(values: Array, layout: str, *, channel_axis: int = 1, seed: int = 0) -> Placed:
     """`values` in the layout. Along a broadcast axis only the last of them is kept."""
-    dtype = BY_NUMPY[values.dtype]
-    strides = _strides(values.shape, layout, channel_axis, seed)
-    placed = _poisoned(dtype, values.shape, strides, layout)
+    dtype, shape = BY_NUMPY[values.dtype], values.shape
+    bits = values.view(dtype.bits)
+    if layout in ("contiguous", "misaligned"):
+        placement, length = _dense(dtype, shape, layout)
+        buffer = _poisoned(dtype, length)
+        buffer[placement.offset : placement.offset + bits.size] = bits.ravel()
+        return Placed(placement, buffer)
+    strides = _strides(shape, layout, channel_axis, seed)
+    placement, length = _laid_out(dtype, shape, strides, layout)
+    buffer = _poisoned(dtype, length)
     kept = (*(slice(-1, None) if stride == 0 else slice(None) for stride in strides), ...)
-    placed.placement.view(placed.buffer, bits=True)[kept] = values.view(dtype.bits)[kept]
-    return placed
+    placement.view(buffer, bits=True)[kept] = bits[kept]
+    return Placed(placement, buffer)
 
 
 def blank_output(dtype: DType, shape: Shape) -> Placed:
     """A contiguous tensor for a kernel to fill, which holds nothing but poison."""
-    return _poisoned(dtype, shape, row_major(shape), "contiguous", output=True)
+    placement, length = _dense(dtype, shape, "contiguous")
+    return Placed(placement, _poisoned(dtype, length, output=True))

@@ -1,8 +1,6 @@
 """The Hypothesis search over a space of cases."""
 
-import hashlib
-import struct
-from collections.abc import Iterator
+import random
 
 import hypothesis
 from hypothesis import strategies
@@ -14,19 +12,14 @@ from opconform.conformance.cases.space import Plan, Space
 # running program, so one seed would give other cases after an unrelated edit.
 _BIT = strategies.booleans()
 BITS_PER_DRAW = 14
+HANDFUL = 8
 
 
 @strategies.composite
-def plans(draw: strategies.DrawFn, space: Space, scale: int = 1, salt: str = "") -> Plan | None:
-    """A strategy for the plans of a space; None where the choices contradict a restriction."""
-
-    def rolls() -> Iterator[float]:
-        history = hashlib.shake_128(salt.encode())
-        while True:
-            history.update(bytes(draw(_BIT) for _ in range(BITS_PER_DRAW)))
-            yield from (word / 2**32 for word in struct.unpack("<32I", history.digest(128)))
-
-    return draw_any(space, rolls().__next__, scale=scale)
+def plans(draw: strategies.DrawFn, space: Space, scale: int = 1, salt: str = "") -> list[Plan]:
+    """A strategy for a handful of plans, since an example costs as much as drawing ten."""
+    dice = random.Random(f"{salt} {[draw(_BIT) for _ in range(BITS_PER_DRAW)]}").random
+    return [*filter(None, (draw_any(space, dice, scale=scale) for _ in range(HANDFUL)))]
 
 
 def searched_plans(space: Space, *, count: int, scale: int, seed: int) -> list[Plan]:
@@ -36,7 +29,7 @@ def searched_plans(space: Space, *, count: int, scale: int, seed: int) -> list[P
 
     @hypothesis.seed(salt)
     @hypothesis.settings(
-        max_examples=count,
+        max_examples=-(-count // HANDFUL),
         phases=[hypothesis.Phase.generate],
         database=None,
         deadline=None,
@@ -46,9 +39,8 @@ def searched_plans(space: Space, *, count: int, scale: int, seed: int) -> list[P
         backend="hypothesis",
     )
     @hypothesis.given(plans(space, scale, salt))
-    def collect(plan: Plan | None) -> None:
-        if plan is not None:
-            found.append(plan)
+    def collect(handful: list[Plan]) -> None:
+        found.extend(handful)
 
     collect()
-    return found
+    return found[:count]

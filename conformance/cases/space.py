@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from opconform.conformance.cases.values import value_kinds
 from opconform.spec.choices import Choice, Description, Infeasible, Only, Option, Size, among
 from opconform.spec.domain import Call, Picker
@@ -20,10 +18,9 @@ REFILLED = "the same buffers with new values"
 FRESH = "new buffers of the same shapes"
 MANY_SEEDS = "many seeds"
 CHANGED = "another "  # followed by an attribute's name
-_SCATTER = 3**81  # odd and 129 bits long, so neighbouring seeds give unrelated states
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Plan:
     """A case without its values: every choice made, and the seed that will fill the tensors."""
 
@@ -34,7 +31,8 @@ class Plan:
 
     def seeded(self, *entropy: object) -> "Plan":
         """With a seed that depends on the whole description, since drawn ones repeat parts."""
-        return replace(self, seed=zlib.crc32(repr((self.description, entropy)).encode()))
+        seed = zlib.crc32(repr(([*self.description.values()], entropy)).encode())
+        return Plan(self.description, self.choices, self.call, seed)
 
     @property
     def peculiarities(self) -> Description:
@@ -61,11 +59,11 @@ class Space:
         for name, allowed in self.only.items():
             if name in call.attributes and not among(call.attributes[name], allowed):
                 raise Infeasible(name)
-        tensors = call.present
-        for tensor in tensors:
-            pick.choose(Option(f"{tensor.name}_layout", self.layouts, role="layout"))
-        if tensors:
-            combed = any(tensor.values.comb for tensor in tensors)
+        combed = False
+        for tensor in call.present:
+            pick.choose(self._layouts[tensor.name])
+            combed = combed or tensor.values.comb is not None
+        if call.present:
             pick.choose(self._combed_values if combed else self._values)
         pick.choose(self._sequences)
         return Plan(pick.description, pick.choices, call, seed)
@@ -81,20 +79,10 @@ class Space:
         except Infeasible:
             return None
 
-    def generator(self, seed: int) -> np.random.Generator:
-        """The space's generator, set by `seed`. Making a new one costs as much as a small case."""
-        state = {"state": (seed + 1) * _SCATTER % 2**128, "inc": 2 * seed + 1}
-        self._generator.bit_generator.state = {
-            "bit_generator": "PCG64",
-            "state": state,
-            "has_uint32": 0,
-            "uinteger": 0,
-        }
-        return self._generator
-
     @cached_property
-    def _generator(self) -> np.random.Generator:
-        return np.random.Generator(np.random.PCG64(0))
+    def _layouts(self) -> dict[str, Option]:
+        names = self.operator.tensors
+        return {name: Option(f"{name}_layout", self.layouts, role="layout") for name in names}
 
     @cached_property
     def _values(self) -> Option:

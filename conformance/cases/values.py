@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
+from math import inf, log2
 
 import numpy as np
 
+from opconform.conformance.cases.randomness import Randomness
 from opconform.spec.choices import Option
 from opconform.spec.domain import ANY, Tensor, Values
 from opconform.spec.dtypes import E4M3, FLOAT16, FLOAT32, FLOAT64, Array, DType
@@ -13,8 +14,9 @@ from opconform.spec.layouts import poison
 from opconform.spec.operator import Accuracy, Operator
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
-# Larger tensors repeat a block of this prime length, which no index mistake is a multiple of.
-PERIOD = 32749
+# Larger tensors repeat a block of a prime length, which no index mistake is a multiple of.
+# Where each element is a computation of its own, a shorter block loses nothing.
+PERIOD, ELEMENTWISE_PERIOD = 32749, 4093
 
 # Sums of these are exact in any order. The last three make one wrong term show in a long sum.
 WHOLE_NUMBER_KINDS = ("integers", "signs", "balanced", "sorted")
@@ -35,25 +37,23 @@ def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     return Option("values", tuple(common), tuple(rare), role="values")
 
 
-@dataclass
+@dataclass(slots=True)
 class Recipe:
     """How one tensor is filled."""
 
     kind: str
     tensor: Tensor
-    rng: np.random.Generator
+    randomness: Randomness
     leads: bool  # the first tensor of the call
     singled_out: bool  # the one tensor that gets the unusual values, for kinds that have one
     moderate: bool
     finite_only: bool
+    dtype: DType
+    count: int  # of the values before they repeat
 
     @property
-    def dtype(self) -> DType:
-        return self.tensor.dtype
-
-    @property
-    def count(self) -> int:
-        return min(self.tensor.size, PERIOD)
+    def rng(self) -> np.random.Generator:
+        return self.randomness.generator
 
     @property
     def smallest(self) -> float:
@@ -64,27 +64,30 @@ class Recipe:
         return min(self.dtype.highest, 2.0**MODERATE_EXPONENT if self.moderate else inf)
 
     def normal(self) -> Array:
-        return self.rng.standard_normal(self.count)
+        return self.randomness.normals(self.count)
 
     def signs(self) -> Array:
-        return np.copysign(1.0, self.rng.random(self.count) - 0.5)
+        return np.copysign(1.0, self.normal())
+
+    def uniform(self, low: float, high: float) -> Array:
+        return self.rng.random(self.count) * (high - low) + low
 
     def binades(self, low: float, high: float) -> Array:
         """Magnitudes with evenly spread exponents, from 2^low to 2^high."""
-        return np.exp2(self.rng.uniform(low, high, self.count)) * self.signs()
+        return np.copysign(np.exp2(self.uniform(low, high)), self.normal())
 
     def pick(self, *options: float) -> float:
-        return options[int(self.rng.random() * len(options))]
+        return options[self.randomness.below(len(options))]
 
     def sprinkled(self, base: Array, options: list[float], share: float) -> Array:
-        chosen = np.array(options)[self.rng.integers(len(options), size=self.count)]
-        return np.where(self.rng.random(self.count) < share, chosen, base)
+        at = self.uniform(0, len(options) / share).astype(np.intp)
+        return np.where(at < len(options), np.array(options).take(at, mode="clip"), base)
 
 
 def _integers(r: Recipe) -> Array:
     # Products and sums of these land on rounding ties in both 16-bit formats.
     limit = r.pick(3, 7) if r.dtype.size == 1 else r.pick(4, 20, 60 if r.dtype is FLOAT16 else 20)
-    return np.rint(r.rng.uniform(-limit, limit, r.count))
+    return np.rint(r.uniform(-limit, limit))
 
 
 def _offset(r: Recipe) -> Array:
@@ -100,10 +103,10 @@ def _midpoints(r: Recipe) -> Array:
     if not r.leads:
         return r.sprinkled(np.ones(r.count), [1.5, -1.5, 3.0, 0.75, 1.25, -2.5, 0.5], 0.9)
     digits = int(min(r.pick(r.dtype.digits, r.dtype.digits, 4, 5, 9, 12, 25), r.dtype.digits))
-    grid = np.rint(r.rng.uniform(2.0 ** (digits - 1), 2.0**digits, r.count)) * 2.0 ** (1 - digits)
+    grid = np.rint(r.uniform(2.0 ** (digits - 1), 2.0**digits)) * 2.0 ** (1 - digits)
     if digits < r.dtype.digits:
-        grid += r.rng.integers(-1, 2, r.count) * 2.0 ** (1 - r.dtype.digits)
-    return grid * r.signs() * np.exp2(r.rng.integers(-1, 3, r.count))
+        grid += np.floor(r.uniform(-1, 2)) * 2.0 ** (1 - r.dtype.digits)
+    return grid * r.signs() * np.exp2(np.floor(r.uniform(-1, 3)))
 
 
 def _ties(r: Recipe) -> Array:
@@ -118,16 +121,16 @@ def _wide(r: Recipe) -> Array:
     if not r.singled_out and r.pick(0, 1):
         return r.normal()
     reach = r.pick(160, 1100)  # float64 also gets its share of the narrower types' binades
-    return r.binades(max(np.log2(r.smallest), -reach), min(np.log2(r.largest), reach))
+    return r.binades(max(log2(r.smallest), -reach), min(log2(r.largest), reach))
 
 
 def _huge(r: Recipe) -> Array:
-    top = np.log2(r.largest) / r.pick(1, 1, 2)  # squares overflow from half the range on
+    top = log2(r.largest) / r.pick(1, 1, 2)  # squares overflow from half the range on
     return r.binades(top - r.pick(1, 4, 10), top + 1) if r.singled_out else r.normal()
 
 
 def _tiny(r: Recipe) -> Array:
-    bottom = np.log2(r.smallest) / r.pick(1, 1, 2)
+    bottom = log2(r.smallest) / r.pick(1, 1, 2)
     alone = r.binades(bottom, bottom + r.dtype.digits + 3)
     return alone if r.singled_out or r.pick(0, 0, 1) else r.normal()
 
@@ -197,7 +200,7 @@ def _confined(values: Array, allowed: Values) -> Array:
 
 
 def _as_stored(values: Array, dtype: DType) -> Array:
-    return values.astype(dtype.compute.numpy, copy=False).astype(dtype.numpy, copy=False)
+    return values.astype(dtype.compute.numpy).astype(dtype.numpy, copy=False)
 
 
 def _repeated(block: Array, tensor: Tensor) -> Array:
@@ -207,7 +210,13 @@ def _repeated(block: Array, tensor: Tensor) -> Array:
 
 
 def _every_value(r: Recipe) -> Array:
-    bits = r.rng.permutation(2 ** (8 * r.dtype.size)).astype(r.dtype.bits)
+    # Any odd step visits every pattern; the shift hides the step's regularity.
+    count = 2 ** (8 * r.dtype.size)
+    bits = np.arange(count, dtype=r.dtype.bits)
+    for _ in range(2):
+        bits *= r.randomness.below(count) | 1
+        bits += r.randomness.below(count)
+        bits ^= bits >> 4 * r.dtype.size
     if not r.dtype.is_float:
         return np.asarray(bits.view(r.dtype.numpy))
     values: Array = bits[bits != poison(r.dtype, output=True)].view(r.dtype.numpy)
@@ -227,7 +236,7 @@ def _floats(r: Recipe) -> Array:
         values = _FLOAT_KINDS.get(r.kind, Recipe.normal)(r)
     if extreme or r.dtype.size == 1:
         magnitude = np.abs(values)
-        bounded = np.copysign(np.clip(magnitude, r.smallest, r.largest), values)
+        bounded = np.copysign(np.minimum(np.maximum(magnitude, r.smallest), r.largest), values)
         values = np.where((magnitude > 0) & (magnitude < inf), bounded, values)
     unconfined = r.kind in ("wide", "huge", "tiny", "specials", "every") and not allowed.binding
     if not unconfined and (allowed.low > -inf or allowed.high < inf):
@@ -249,7 +258,8 @@ def _floats(r: Recipe) -> Array:
 def _plant_one(r: Recipe, values: Array) -> None:
     """One unusual value: first, last (in a vector loop's tail) or anywhere."""
     flat, allowed = values.reshape(-1), r.tensor.values
-    at = int(r.pick(0, flat.size - 1, *r.rng.integers(flat.size, size=2)))
+    anywhere = r.randomness.below(flat.size)
+    at = int(r.pick(0, flat.size - 1, anywhere, anywhere))
     if r.kind == "nan":
         if not allowed.nan:
             return
@@ -293,9 +303,12 @@ def _whole_numbers(r: Recipe) -> Array:
 
 
 def fill(recipe: Recipe) -> Array:
-    """The tensor's values, contiguous and in its dtype."""
-    if recipe.tensor.size == 0:
-        return np.empty(recipe.tensor.shape, recipe.dtype.numpy)
+    """The tensor's values, contiguous and in its dtype. They may be read-only."""
+    dtype, tensor = recipe.dtype, recipe.tensor
+    if not recipe.count:
+        return np.empty(tensor.shape, dtype.numpy)
+    if recipe.kind == "normal" and dtype.is_float and tensor.values.admits_any:
+        return _repeated(recipe.randomness.normals(recipe.count, dtype), tensor)
     with np.errstate(all="ignore"):
         return _floats(recipe) if recipe.dtype.is_float else _whole_numbers(recipe)
 

@@ -11,11 +11,13 @@ from opconform.reference.evaluate import Expected
 from opconform.spec.dtypes import E4M3, Array, DType
 from opconform.spec.operator import Accuracy
 from opconform.spec.rounding import nearest, ulp, widen
+from opconform.spec.scans import any_of, peak
 
 BLOCK = 2**13  # elements whose temporaries fit the cache
+_NONE = np.empty(0, np.intp)
 
 
-@dataclass
+@dataclass(slots=True)
 class Measure:
     """What judging showed, whether or not it passed."""
 
@@ -25,6 +27,7 @@ class Measure:
     worst_ulp: float = 0.0
     worst_score: float = 0.0  # error over what is allowed
     failures: list[Failure] = field(default_factory=list)
+    is_nearest: bool = True  # every element is the truth, correctly rounded
 
     def add(self, other: "Measure") -> None:
         self.judged += other.judged
@@ -33,11 +36,12 @@ class Measure:
         self.worst_ulp = max(self.worst_ulp, other.worst_ulp)
         self.worst_score = max(self.worst_score, other.worst_score)
         self.failures += other.failures
+        self.is_nearest &= other.is_nearest
 
 
 def judge_bounds(got: Array, expected: Expected, rules: Arithmetic) -> Measure:
-    flat, truth = got.reshape(-1), expected.value.reshape(-1)
-    radius = None if expected.radius is None else expected.radius.reshape(-1)
+    flat, truth = got.ravel(), expected.value.ravel()
+    radius = None if expected.radius is None else expected.radius.ravel()
     judge = _judge_floats if expected.dtype.is_float else _judge_integers
     measure, wrong = Measure(), []
     with np.errstate(all="ignore"):
@@ -56,17 +60,15 @@ def _judge_integers(
     got: Array, truth: Array, radius: Array | None, _: DType, __: Arithmetic, measure: Measure
 ) -> Array:
     if radius is None:
-        judged, wrong = np.ones(got.size, bool), got != truth
-    else:
-        judged = radius < np.inf
-        wrong = judged & ~(np.abs(got - truth) <= radius)
+        measure.judged += got.size
+        measure.telling = measure.telling or any_of(truth)
+        return (got != truth).nonzero()[0]
+    judged = radius < np.inf
     count = int(np.count_nonzero(judged))
     measure.judged += count
     measure.unjudged += got.size - count
-    measure.telling |= bool(
-        np.any(judged & (np.abs(truth * 1.0) > (0 if radius is None else radius)))
-    )
-    return np.flatnonzero(wrong)
+    measure.telling |= any_of(np.abs(truth * 1.0) > radius)
+    return np.flatnonzero(judged & ~(np.abs(got - truth) <= radius))
 
 
 def _judge_floats(
@@ -80,53 +82,60 @@ def _judge_floats(
     """Adds to `measure`, and returns the indices of the elements that are wrong."""
     got = widen(stored)
     # Moved or selected data is simply equal, and needs no more than counting.
-    if radius is None and not rules.precision.finite_only and (got == truth).all():
+    if radius is None and not rules.precision.finite_only and got.tobytes() == truth.tobytes():
         measure.judged += got.size
-        measure.telling = measure.telling or bool(got.any())
-        suspects = np.empty(0, np.intp)
-    else:
-        suspects = _out_of_bounds(
-            got, truth, 0.0 if radius is None else radius, dtype, rules, measure
-        )
+        measure.telling = measure.telling or any_of(got)
+        return _NONE
+    reach = np.zeros(got.size) if radius is None else radius
+    suspects = _out_of_bounds(got, truth, reach, dtype, rules, measure)
     if rules.accuracy is Accuracy.EXACT:
         flipped = np.signbit(got) != np.signbit(truth)
-        if flipped.any():
+        if any_of(flipped):
             flipped &= (got == 0) & (truth == 0) & (radius is None or radius == 0)
             suspects = np.union1d(suspects, np.flatnonzero(flipped))
     return suspects
 
 
 def _out_of_bounds(
-    got: Array, truth: Array, reach: Any, dtype: DType, rules: Arithmetic, measure: Measure
+    got: Array, truth: Array, reach: Array, dtype: DType, rules: Arithmetic, measure: Measure
 ) -> Array:
-    magnitude = np.abs(truth.astype(np.float64, copy=False))
+    centre = truth.astype(np.float64, copy=False)
     if rules.precision.finite_only:
-        reach = np.where(np.isfinite(nearest(magnitude + reach, dtype)), reach, np.inf)
-    error, spacing = np.abs((got - truth).astype(np.float64, copy=False)), ulp(magnitude, dtype)
-    half_ulp = 0.5 * spacing
-
-    judged = reach < np.inf
-    count = got.size if judged is True else int(np.count_nonzero(judged))
+        reach = np.where(np.isfinite(nearest(np.abs(centre) + reach, dtype)), reach, np.inf)
+    count = got.size if peak(reach) < np.inf else int(np.count_nonzero(reach < np.inf))
     measure.judged += count
     measure.unjudged += got.size - count
-    if not measure.telling:
-        refuses_zero = ~(magnitude <= 2 * reach + dtype.smallest_subnormal / 2)
-        measure.telling = bool(np.count_nonzero(refuses_zero & judged))
-    scores = error / (half_ulp + reach)
-    # Where cancellation has taken half the digits, an error in ULP says nothing of the kernel.
-    ulps = error / spacing * (reach <= magnitude * rules.step_roundoff**0.5)
+    measure.telling = measure.telling or _refuses_zeros(centre, reach, dtype)
 
+    error, spacing = np.abs((got - truth).astype(np.float64, copy=False)), ulp(centre, dtype)
+    half_ulp = 0.5 * spacing
+    ulps, scores = error / spacing, error / (half_ulp + reach)
+    worst, worst_score, suspects = ulps.argmax(), peak(scores), _NONE
+    is_nearest = ulps.item(worst) < 0.5
+    measure.is_nearest &= is_nearest
     # Most elements are plainly right: the nearest value, or themselves within the radius.
-    (suspects,) = ((error < np.maximum(half_ulp, reach)) < judged).nonzero()
-    if suspects.size:
-        near = reach[suspects] if np.ndim(reach) else reach
-        right = _within_bounds(got[suspects], truth[suspects], near, dtype, rules)
-        excused = suspects[right & ~(scores[suspects] <= 1)]  # overflowed, flushed or NaN
-        ulps[excused] = scores[excused] = 0
-        suspects = suspects[~right]
-    measure.worst_ulp = float(np.fmax.reduce(ulps, initial=measure.worst_ulp))
-    measure.worst_score = float(np.fmax.reduce(scores, initial=measure.worst_score))
-    return np.asarray(suspects)
+    if not is_nearest and not worst_score < 0.5:
+        (suspects,) = ((error < np.maximum(half_ulp, reach)) < (reach < np.inf)).nonzero()
+        if suspects.size:
+            right = _within_bounds(got[suspects], truth[suspects], reach[suspects], dtype, rules)
+            excused = suspects[right & ~(scores[suspects] <= 1)]  # overflowed, flushed or NaN
+            ulps[excused] = scores[excused] = 0
+            suspects = suspects[~right]
+        worst, worst_score = ulps.argmax(), float(np.fmax.reduce(scores, initial=0))
+    # Where cancellation has taken half the digits, an error in ULP says nothing of the kernel.
+    half_the_digits, worst_ulp = rules.step_roundoff**0.5, ulps.item(worst)
+    if not (worst_ulp >= 0 and reach.item(worst) <= abs(centre.item(worst)) * half_the_digits):
+        worst_ulp = np.fmax.reduce(ulps * (reach <= np.abs(centre) * half_the_digits), initial=0)
+    measure.worst_ulp = max(measure.worst_ulp, float(worst_ulp))
+    measure.worst_score = max(measure.worst_score, worst_score)
+    return suspects
+
+
+def _refuses_zeros(truth: Array, reach: Array, dtype: DType) -> bool:
+    least = dtype.smallest_subnormal / 2
+    if abs(truth.item(0)) > 2 * reach.item(0) + least:
+        return True
+    return any_of((np.abs(truth) <= 2 * reach + least) < (reach < np.inf))
 
 
 def _within_bounds(got: Array, truth: Array, radius: Any, dtype: DType, rules: Arithmetic) -> Array:

@@ -62,9 +62,17 @@ class Child:
         self._closed = False
 
     def call(self, name: str, *arguments: object, timeout: float | None = None) -> Any:
+        self.request(name, *arguments)
+        return self.reply(timeout)
+
+    def request(self, name: str, *arguments: object) -> None:
+        """Starts a call. `reply` must follow."""
         self._clear_log()
-        try:
+        with contextlib.suppress(ConnectionError):  # `reply` will find it dead
             self._channel.send((name, arguments))
+
+    def reply(self, timeout: float | None = None) -> Any:
+        try:
             if not self._replies_within(timeout):
                 raise self._lost(timeout)
             status, reply = self._channel.receive()
@@ -77,8 +85,9 @@ class Child:
         return reply
 
     def _clear_log(self) -> None:
-        os.ftruncate(self._log, 0)
-        os.lseek(self._log, 0, os.SEEK_SET)
+        if os.lseek(self._log, 0, os.SEEK_CUR):
+            os.ftruncate(self._log, 0)
+            os.lseek(self._log, 0, os.SEEK_SET)
 
     def _replies_within(self, timeout: float | None) -> bool:
         started = time.monotonic()

@@ -4,7 +4,8 @@ import faulthandler
 import os
 import pickle
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from opconform.backends.interface import Backend
@@ -72,7 +73,7 @@ class IsolatedRunner:
             homes = unimportable_homes(kernel.function for kernel in backend.kernels)
             self._opening = f"{__name__}:unpacked_runner", packed(backend, homes)
         self._environment = kernel_environment(settings.threads, environment)
-        self._slowest = 0.0
+        self._slowest, self._is_busy = 0.0, False
         self._child: Child | None = None
         self.manifest: Manifest = self._started().call("describe")
         self.manifest.environment.setdefault("threads", self._environment["OMP_NUM_THREADS"])
@@ -94,14 +95,26 @@ class IsolatedRunner:
     def run(
         self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
     ) -> list[Outcome]:
+        return self.start(index, invocations, hurry=hurry)()
+
+    def start(
+        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
+    ) -> Callable[[], list[Outcome]]:
         """`hurry` gives up on a hang early, which is safe once the kernel is known to hang."""
-        child, started = self._started(), time.monotonic()
+        if self._is_busy:
+            self.close()  # nobody waited for its last reply
+        child, self._is_busy = self._started(), True
+        child.request("run", index, invocations)
         timeout = min(self._timeout, 1 + 10 * self._slowest) if hurry else self._timeout
+        return partial(self._outcomes, child, timeout, time.monotonic())
+
+    def _outcomes(self, child: Child, timeout: float, started: float) -> list[Outcome]:
         try:
-            outcomes: list[Outcome] = child.call("run", index, invocations, timeout=timeout)
+            outcomes: list[Outcome] = child.reply(timeout)
             self._slowest = max(self._slowest, time.monotonic() - started)
         except Lost as lost:
             outcomes = [Outcome(crash=f"The kernel's process {lost}", spoiled=True, hung=lost.hung)]
+        self._is_busy = False
         if outcomes[-1].spoiled:
             self.close()
         return outcomes
