@@ -12,6 +12,7 @@ from tests.kernels import (  # noqa: F401
     faulty_prelu,
     faulty_random,
     faulty_shuffle,
+    sound_3,
     sound_arithmetic,
     sound_catalogue,
     sound_creation,

@@ -1,0 +1,1 @@
+"""The detection benchmark: opconform and two peers judge kernels whose right verdict is known."""

@@ -1,0 +1,76 @@
+"""Counts the faults that opconform and two peers catch in tests/kernels, and their false alarms.
+
+    python -m benchmarks.detection [NAME ...] [--jobs 2] [--seeds 0 1] [--judges opconform]
+
+Each seed checks one dtype of each kernel, and successive seeds take the dtypes in turn.
+"""
+
+import argparse
+import contextlib
+import fnmatch
+import importlib
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks.detection.table import Check, table
+from tests.kernels import FAULTY, SOUND
+
+JUDGES = {"opconform": "ours", "opinfo": "opinfo", "fixed": "fixed_shapes"}
+BY_NAME = {entry.name: entry for entry in FAULTY + SOUND}
+
+
+def checks_of(judge: str, names: list[str], seeds: list[int]) -> list[Check]:
+    # Imported here, so that a run without the peers never loads PyTorch.
+    complaint = importlib.import_module(f"benchmarks.detection.{JUDGES[judge]}").complaint
+    checks = []
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), threadpool_limits(1):
+        for entry in map(BY_NAME.get, names):
+            for seed in seeds:
+                start, found = time.process_time(), complaint(entry, seed)
+                labels = entry.name, entry.batch, bool(entry.cause), entry.dtype_for(seed)
+                checks.append(Check(judge, *labels, seed, found, time.process_time() - start))
+    return checks
+
+
+def parsed() -> tuple[argparse.Namespace, list[list[str]]]:
+    """The options, and the chosen kernels grouped by operator, which lets them share samples."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=["*"], metavar="NAME", help="a glob")
+    parser.add_argument("--batch", nargs="+", type=int)
+    parser.add_argument("--kernels", choices=["faulty", "sound"], help="only these")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
+    parser.add_argument("--judges", nargs="+", choices=JUDGES, default=list(JUDGES))
+    parser.add_argument("--jobs", type=int, default=1, help="worker processes")
+    parser.add_argument("--verbose", action="store_true", help="print every check")
+    options = parser.parse_args()
+    groups: dict[str, list[str]] = {}
+    for entry in {"faulty": FAULTY, "sound": SOUND, None: FAULTY + SOUND}[options.kernels]:
+        named = any(fnmatch.fnmatch(entry.name, name) for name in options.names)
+        if named and entry.batch in (options.batch or [entry.batch]):
+            groups.setdefault(entry.op, []).append(entry.name)
+    if not groups:
+        parser.error("no kernel is chosen")
+    return options, sorted(groups.values(), key=len, reverse=True)
+
+
+def main() -> int:
+    options, groups = parsed()
+    checks = []
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for judge in options.judges:
+            for group in pool.map(partial(checks_of, judge, seeds=options.seeds), groups):
+                checks += group
+                for check in group:
+                    if options.verbose or (judge == "opconform" and check.is_wrong):
+                        print(check, flush=True)
+    print(table(checks))
+    return any(check.is_wrong for check in checks if check.judge == "opconform")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
