@@ -12,6 +12,7 @@ from opconform.backends.loading import open_runner
 from opconform.backends.xla.backend import backend
 from opconform.backends.xla.kernels import KERNELS
 from opconform.conformance.cases.effort import planned
+from opconform.conformance.cases.programs import MOST_PROGRAMS, on_few_programs
 from opconform.conformance.cases.space import Space
 from opconform.conformance.examiner import Examiner
 from opconform.spec.catalogue import catalogue
@@ -22,8 +23,8 @@ from tests.test_pytorch import FIRST_SEVEN, WITH_GRADIENTS, kernel_of
 # One operator for each adapter that does more than pass its arguments on.
 ADAPTED = """
     topk linear attention conv1d conv3d conv2d_transpose fused_conv2d max_pool2d avg_pool2d
-    interpolate pixel_shuffle pixel_unshuffle layer_norm batch_norm_grad group_norm instance_norm
-    split slice pad scatter_add embedding one_hot eye topk_grad
+    interpolate pixel_shuffle pixel_unshuffle layer_norm rms_norm batch_norm_grad group_norm
+    instance_norm cast_grad split slice pad scatter_add embedding one_hot eye topk_grad
 """
 
 
@@ -44,7 +45,7 @@ def test_the_first_seven_run(folder):
 def test_an_adapter_means_what_the_spec_says(op):
     declarations = [kernel.declaration for kernel in backend.kernels]
     index = [(each.op, each.dtypes) for each in declarations].index((op, (FLOAT32,)))
-    space = Space(catalogue()[op], FLOAT32, layouts=("contiguous",))
+    space = Space(catalogue()[op], FLOAT32, declarations[index].only, ("contiguous",))
     plans = [plan for plan in planned(space, "quick", 0) if 12 <= plan.call.cost <= 2000]
     plans.sort(key=lambda plan: -len(plan.peculiarities))
     ordinary = {
@@ -86,6 +87,24 @@ def test_x64_is_on_only_for_calls_that_need_it(folder):
     assert not jax.config.jax_enable_x64
 
 
+def test_a_quick_run_compiles_few_shapes_and_gives_them_every_kind_of_values(folder):
+    shapes = []
+
+    def negative(x):
+        shapes.append(x.shape)
+        return jax.device_put(-np.asarray(x))
+
+    opconform.check("negative", negative, arrays="jax", dtypes=["float32"], effort="quick")
+    assert len(set(shapes)) == MOST_PROGRAMS
+    assert max(map(max, filter(None, shapes))) >= 2048
+
+    space = Space(catalogue()["conv2d"], FLOAT32, layouts=("contiguous",))
+    plans = on_few_programs(space, planned(space, "quick", 0))
+    values = plans[0].choices["values"]
+    assert {plan.description["values"] for plan in plans} == {*values.common, *values.rare}
+    assert {plan.description["data_format"] for plan in plans} == {"NCHW", "NHWC"}
+
+
 def test_a_compiled_program_is_not_reused_for_an_equal_but_different_attribute():
     fill = kernel_of(backend, "fill_constant")
     filled = [fill(shape=(), value=zero, dtype=np.dtype("float32")) for zero in (0.0, -0.0)]
@@ -95,4 +114,4 @@ def test_a_compiled_program_is_not_reused_for_an_equal_but_different_attribute()
 def test_every_adapter_is_for_an_operator_and_every_declaration_has_a_reason():
     assert set(KERNELS) <= set(catalogue())
     declarations = [kernel.declaration for kernel in backend.kernels]
-    assert all(bool(each.reason) == bool(each.precision.keywords) for each in declarations)
+    assert all(bool(x.reason) == bool(x.precision.keywords or x.only) for x in declarations)

@@ -25,6 +25,7 @@ class _Buffer:
 class JaxArrays(Arrays):
     description = "a jax.Array"
     layouts = ("contiguous",)  # JAX has no strides
+    compiles_each_shape = True
 
     def scope(self, dtypes: Collection[DType]) -> AbstractContextManager[object]:
         # Without x64, JAX narrows 64-bit tensors silently. With it, default dtypes widen, which

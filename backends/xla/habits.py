@@ -16,4 +16,9 @@ HABITS = (
         {"precision": "relaxed"},
         dtypes=NARROW,
     ),
+    Habit(
+        "jax.image.resize always samples at the centres of cells.",
+        {"only": {"mode": ["bilinear"], "align_corners": [False]}},
+        ops="interpolate interpolate_grad",
+    ),
 )

@@ -121,8 +121,6 @@ def avg_pool2d(x: Tensor, *, count_include_pad: bool, **window: Any) -> Tensor:
 
 @_channels_first
 def interpolate(x: Tensor, *, size: Any, mode: str, align_corners: bool) -> Tensor:
-    if mode == "nearest" or align_corners:
-        raise Unsupported("jax.image.resize always samples at the centres of cells")
     return jax.image.resize(x, (*x.shape[:2], *size), mode, antialias=False)
 
 
