@@ -1,6 +1,8 @@
 """Bounds for sums and for sums of products, valid in every order of summation."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from math import prod
 from typing import Any
 
@@ -15,6 +17,18 @@ from opconform.spec.dtypes import Array
 from opconform.spec.tolerances import FEWEST_SAMPLES, LONGEST_SAMPLED_SUM
 
 Bilinear = Callable[[Array, Array], Array]
+
+_AMONG_MANY = ContextVar("among_many", default=False)
+
+
+@contextmanager
+def among_many_sums() -> Iterator[None]:
+    """For a few rows taken from many: their sums get the variance that they have in the whole."""
+    token = _AMONG_MANY.set(True)
+    try:
+        yield
+    finally:
+        _AMONG_MANY.reset(token)
 
 
 def _summed(
@@ -51,7 +65,8 @@ def _summed(
         radius = np.where(mass < rules.compute.highest, radius, np.inf)
     result.radius = np.asarray(radius)
     # Few sums or very long ones are no sample: their variance stays that of the worst case.
-    if rules.statistics and result.size >= FEWEST_SAMPLES and terms <= LONGEST_SAMPLED_SUM:
+    are_many = result.size >= FEWEST_SAMPLES or _AMONG_MANY.get()
+    if rules.statistics and are_many and terms <= LONGEST_SAMPLED_SUM:
         squared_terms, noise = squares()
         own = rules.roundoff**2 * (terms + 2) * (np.square(result.magnitude) + squared_terms) / 9
         result.variance = np.asarray(own + noise)

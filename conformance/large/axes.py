@@ -203,6 +203,20 @@ _BY_NAME: dict[str, Rule] = {
 }
 
 
+def is_pointwise(operator: Operator, attributes: Attributes) -> bool:
+    """Whether it has one result, whose every element comes of one element of each tensor alone."""
+    if operator.forward:
+        return len(operator.forward.tensors) == 1 and is_pointwise(operator.forward, attributes)
+    rule = _rule_for(operator)
+    return rule is _elementwise or (rule is _elementwise_div and attributes["axis"] == -1)
+
+
+def _rule_for(operator: Operator) -> Rule | None:
+    if operator.reference is not None:
+        return None  # a user's operator may have a catalogue name
+    return _BY_NAME.get(operator.name) or _BY_FAMILY.get(operator.family)
+
+
 def axes_of(operator: Operator, shapes: Shapes, attributes: Attributes) -> Axes:
     """The labels, one for each axis of each input. An operator without a rule is not cut."""
     if operator.forward:
@@ -212,7 +226,7 @@ def axes_of(operator: Operator, shapes: Shapes, attributes: Attributes) -> Axes:
         return Axes(
             [dy, *forward.inputs], forward.inputs, lambda block: 2 * forward.work(block[1:])
         )
-    rule = _BY_NAME.get(operator.name) or _BY_FAMILY.get(operator.family)
+    rule = _rule_for(operator)
     axes = rule(shapes, attributes) if rule else Axes()
     listed = (*axes.inputs, *[()] * len(shapes))
     return replace(axes, inputs=[_fitted(*pair) for pair in zip(listed, shapes, strict=False)])

@@ -24,6 +24,8 @@ BLOCK_BYTES = 2**28
 MEMORY_LIMIT = 2**32
 
 Steps: TypeAlias = dict[str, int]  # for each label that is cut, how many units a block has
+Spans: TypeAlias = dict[str, tuple[int, int]]  # and from which unit to which
+Picks: TypeAlias = dict[str, Array]  # or any units, listed
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,12 @@ class Cutting:
         self, operator: Operator, shapes: Shapes, attributes: Attributes, budget: int
     ) -> None:
         self._operator, self._shapes, self._budget = operator, shapes, budget
-        self._axes = self._labelled(attributes, cut=False)
-        self._units = _units(self._axes, shapes)
+        self.axes = self._labelled(attributes, cut=False)
+        self.units = _units(self.axes, shapes)
         self.passes: list[tuple[Steps, list[int] | None]] = [({}, None)]
         if self._bytes({}) > budget:
-            self._axes = self._labelled(attributes, cut=True)
-            self._units = _units(self._axes, shapes)
+            self.axes = self._labelled(attributes, cut=True)
+            self.units = _units(self.axes, shapes)
             passes = self._passes()
             if passes and all(steps for steps, _ in passes):
                 self.passes = passes  # a result that cannot be cut brings all the others with it
@@ -69,87 +71,118 @@ class Cutting:
     def _passes(self) -> list[tuple[Steps, list[int] | None]]:
         """Outputs that can be cut in the same way share their evaluations."""
         sharing: dict[tuple[str, ...], list[int]] = {}
-        for output, labels in enumerate(self._axes.outputs):
+        for output, labels in enumerate(self.axes.outputs):
             if self._operator.forward:
                 # A broadcast tensor's gradient sums over the axes that it lacks.
                 if (shape := self._shapes[output + 1]) is None or self._is_constant(output):
                     continue
                 labels = tuple(x for x, size in zip(labels, shape, strict=True) if size > 1)
-            sharing.setdefault(tuple(x for x in self._units if x in labels), []).append(output)
-        return [(self._steps(labels), outputs) for labels, outputs in sharing.items()]
+            sharing.setdefault(tuple(x for x in self.units if x in labels), []).append(output)
+        return [(self._steps(labels, self._budget), outputs) for labels, outputs in sharing.items()]
 
     def _is_constant(self, output: int) -> bool:
         forward = self._operator.forward
         return forward is not None and forward.tensors[output] in forward.constants
 
-    def _steps(self, labels: Sequence[str]) -> Steps:
+    def steps_within(self, budget: int, least_results: int = 1) -> Steps:
+        """For the first result, under another budget."""
+        labels = [label for label in self.units if label in self.axes.outputs[0]]
+        return self._steps(labels, budget, least_results)
+
+    def _steps(self, labels: Sequence[str], budget: int, least_results: int = 1) -> Steps:
         """Halves whichever label saves the most, while that saves enough to pay."""
-        steps = {label: self._units[label] for label in labels}
-        while (needed := self._bytes(steps)) > self._budget:
+        steps = {label: self.units[label] for label in labels}
+        while (needed := self._bytes(steps)) > budget:
+            if None not in self.axes.outputs[0] and prod(steps.values()) < 2 * least_results:
+                break
             halved = [steps | {label: -(-step // 2)} for label, step in steps.items() if step > 1]
             best = min(halved, key=self._bytes, default=steps)
             if self._bytes(best) > (0.9 if needed <= MEMORY_LIMIT else 0.999) * needed:
                 break
             steps = best
-        return {label: step for label, step in steps.items() if step < self._units[label]}
+        return {label: step for label, step in steps.items() if step < self.units[label]}
+
+    def share_of(self, steps: Steps) -> float:
+        """How much of the result a block has."""
+        return prod(step / self.units[label] for label, step in steps.items())
 
     def _bytes(self, steps: Steps) -> int:
         shapes = [
             None if shape is None else self._piece(shape, labels, steps)
-            for shape, labels in zip(self._shapes, self._axes.inputs, strict=True)
+            for shape, labels in zip(self._shapes, self.axes.inputs, strict=True)
         ]
         results = (
-            prod(steps.get(label, self._units.get(label, 1)) for label in labels if label)
-            for labels in self._axes.outputs
+            prod(steps.get(label, self.units.get(label, 1)) for label in labels if label)
+            for labels in self.axes.outputs
         )
         inputs = sum(prod(shape) for shape in shapes if shape is not None)
         inputs *= 3 if self._operator.forward else 1  # each has a gradient
-        return INPUT_BYTES * inputs + WORK_BYTES * max(self._axes.work(shapes), *results, 0)
+        return INPUT_BYTES * inputs + WORK_BYTES * max(self.axes.work(shapes), *results, 0)
 
     def _piece(self, shape: Shape, labels: Labels, steps: Steps) -> Shape:
         return tuple(
-            size // self._units[label] * steps[label] if label in steps and size > 1 else size
+            size // self.units[label] * steps[label] if label in steps and size > 1 else size
             for size, label in zip(shape, labels, strict=True)
         )
+
+    def pieces(
+        self, inputs: Sequence[Array | None], steps: Steps
+    ) -> Iterator[tuple[Spans, list[Array | None]]]:
+        for corner in product(*(range(0, self.units[x], step) for x, step in steps.items())):
+            spans = {
+                label: (start, min(start + step, self.units[label]))
+                for (label, step), start in zip(steps.items(), corner, strict=True)
+            }
+            pieces = [
+                None if x is None else part_of(x, self._index(x.shape, labels, spans))
+                for x, labels in zip(inputs, self.axes.inputs, strict=True)
+            ]
+            yield spans, pieces
 
     def blocks(
         self, inputs: Sequence[Array | None], attributes: Attributes, rules: Arithmetic
     ) -> Iterator[Block]:
         for steps, outputs in self.passes:
-            for corner in product(*(range(0, self._units[x], step) for x, step in steps.items())):
-                spans = {
-                    label: (start, min(start + step, self._units[label]))
-                    for (label, step), start in zip(steps.items(), corner, strict=True)
-                }
-                pieces = [
-                    None if x is None else part_of(x, self._index(x.shape, labels, spans))
-                    for x, labels in zip(inputs, self._axes.inputs, strict=True)
-                ]
+            for spans, pieces in self.pieces(inputs, steps):
                 truth = evaluate(self._operator, pieces, attributes, rules)
                 places = {
-                    output: self._place(output, result.value.shape, spans)
+                    output: self.place(output, result.value.shape, spans)
                     for output, result in enumerate(truth.results)
                     if isinstance(result, Expected) and (outputs is None or output in outputs)
                 }
                 yield Block(pieces, attributes, truth, places, is_whole=not steps)
                 del truth
 
-    def _index(
-        self, shape: Shape, labels: Labels, spans: dict[str, tuple[int, int]]
-    ) -> tuple[slice, ...]:
+    def units_of(self, indices: Array, shape: Shape) -> Picks:
+        """The units in which elements of the first result lie. `indices` has a row for each."""
+        return {
+            label: indices[:, axis] // (shape[axis] // self.units[label])
+            for axis, label in enumerate(self.axes.outputs[0])
+            if label in self.units
+        }
+
+    def gathered(self, x: Array, labels: Labels, picks: Picks) -> Array:
+        """The picked units of a tensor, the fewest first so that little is copied twice."""
+        cut = [(axis, label) for axis, label in enumerate(labels) if label in picks]
+        for axis, label in sorted(cut, key=lambda each: len(picks[each[1]]) / x.shape[each[0]]):
+            if x.shape[axis] > 1:
+                each = x.shape[axis] // self.units[label]
+                at = (picks[label][:, None] * each + np.arange(each)).reshape(-1)
+                x = x[(*[slice(None)] * axis, at)]
+        return x
+
+    def _index(self, shape: Shape, labels: Labels, spans: Spans) -> tuple[slice, ...]:
         return tuple(
-            slice(*(end * (size // self._units[label]) for end in spans[label]))
+            slice(*(end * (size // self.units[label]) for end in spans[label]))
             if label in spans and size > 1
             else slice(0, size)
             for size, label in zip(shape, labels, strict=True)
         )
 
-    def _place(
-        self, output: int, shape: Shape, spans: dict[str, tuple[int, int]]
-    ) -> tuple[tuple[slice, ...], Shape]:
-        labels = self._axes.outputs[output] if spans else (None,) * len(shape)
+    def place(self, output: int, shape: Shape, spans: Spans) -> tuple[tuple[slice, ...], Shape]:
+        labels = self.axes.outputs[output] if spans else (None,) * len(shape)
         whole = tuple(
-            size // (spans[x][1] - spans[x][0]) * self._units[x] if x in spans else size
+            size // (spans[x][1] - spans[x][0]) * self.units[x] if x in spans else size
             for size, x in zip(shape, labels, strict=True)
         )
         return self._index(whole, labels, spans), whole
@@ -193,6 +226,14 @@ def check_fits(operator: Operator, shapes: Shapes, attributes: Attributes) -> No
     Cutting(operator, shapes, attributes, BLOCK_BYTES)
 
 
+def ready_to_cut(
+    operator: Operator, inputs: Sequence[Array | None], attributes: Attributes
+) -> tuple[Sequence[Array | None], Attributes]:
+    if _is_causal_attention(operator, attributes) and all(x is None or x.size for x in inputs):
+        return _without_causality(inputs, attributes)
+    return inputs, attributes
+
+
 def blocks(
     operator: Operator,
     inputs: Sequence[Array | None],
@@ -200,8 +241,7 @@ def blocks(
     rules: Arithmetic,
     budget: int = BLOCK_BYTES,
 ) -> Iterator[Block]:
-    if _is_causal_attention(operator, attributes) and all(x is None or x.size for x in inputs):
-        inputs, attributes = _without_causality(inputs, attributes)
+    inputs, attributes = ready_to_cut(operator, inputs, attributes)
     shapes = [None if x is None else x.shape for x in inputs]
     return Cutting(operator, shapes, attributes, budget).blocks(inputs, attributes, rules)
 

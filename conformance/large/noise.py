@@ -5,11 +5,11 @@ sound kernel would fail it.
 """
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
 from opconform.spec.dtypes import BY_NUMPY, Array
-from opconform.spec.rounding import widen
 
 FEWEST, MOST = 256, 2**20  # elements looked at in one tensor
 SIGMAS = 5
@@ -32,24 +32,41 @@ def _corner(x: Array) -> Array:
         axis = int(np.argmax(x.shape[:-1])) if max(x.shape[:-1], default=0) > 16 else x.ndim - 1
         axis = axis if x.shape[axis] > 1 else int(np.argmax(x.shape))
         x = x[(*[slice(None)] * axis, slice(x.shape[axis] // 2))]
-    return widen(np.array(x, order="C"))
+    return np.array(x, np.float64 if x.itemsize == 8 else np.float32, order="C")
 
 
 def _is_noise(x: Array) -> bool:
-    if x.size < FEWEST or not np.isfinite(x).all():
+    """Overwrites `x`."""
+    flat = x.reshape(-1)
+    if x.size < FEWEST or np.unique(flat[:4096]).size < FEWEST // 2:
         return False
-    z = x / np.sqrt(np.mean(np.square(x)))
-    chance = SIGMAS / np.sqrt(x.size)
-    # Uniform values have a fourth moment of 1.8 and normal ones of 3; signs have 1.
-    if not (abs(z.mean()) < chance and 1.5 < np.mean(np.square(np.square(z))) < 4.5):
+    if not (largest := max(x.max(), -x.min())) < np.inf:
         return False
-    if np.unique(x.reshape(-1)[:4096]).size < FEWEST // 2:
+    x /= largest  # so that no power overflows
+    power, chance = float(flat @ flat) / x.size, SIGMAS / np.sqrt(x.size)
+    if not abs(flat.mean()) < chance * np.sqrt(power):
         return False
     for axis in (axis for axis, size in enumerate(x.shape) if size > 1):
-        slices = np.moveaxis(z, axis, 0).reshape(x.shape[axis], -1)
-        if abs(np.mean(slices[1:] * slices[:-1])) > 1.5 * chance:
+        slices = x.reshape(prod(x.shape[:axis]), x.shape[axis], -1)
+        if abs(_mean_neighbour_product(slices)) > 1.5 * chance * power or _repeats(slices):
             return False
-        repeats = slices.shape[1] > 3 and len(np.unique(slices[:, :8], axis=0)) < 0.9 * len(slices)
-        if repeats:
-            return False
-    return True
+    np.square(x, out=x)
+    # Uniform values have a fourth moment of 1.8 and normal ones of 3; signs have 1.
+    return 1.5 < float(flat @ flat) / x.size / power**2 < 4.5
+
+
+def _mean_neighbour_product(slices: Array) -> float:
+    """Along the middle axis of three: the products at its stride, less those that wrap round."""
+    (outer, length, inner), flat = slices.shape, slices.reshape(-1)
+    total = flat[inner:] @ flat[:-inner] - np.vdot(slices[1:, 0], slices[:-1, -1])
+    return float(total) / (outer * (length - 1) * inner)
+
+
+def _repeats(slices: Array) -> bool:
+    """Whether many slices across the middle axis start with the same eight values."""
+    outer, length, inner = slices.shape
+    if outer * inner <= 3:
+        return False
+    starts = slices[:8, :, :8].swapaxes(0, 1).reshape(length, -1)[:, :8]
+    keys = np.sum(starts * np.exp(np.arange(starts.shape[1]) / 7), axis=1)
+    return np.unique(keys).size < 0.9 * length

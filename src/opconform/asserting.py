@@ -6,8 +6,10 @@ from typing import Any
 
 from opconform.api import Nonconformance
 from opconform.arguments import as_numpy, attributes_for, cell_dtype, inputs_for
+from opconform.backends.float_mode import FloatMode, use_default_mode
 from opconform.conformance.large.given import Given, Judgement, judge_given, with_extremes_hidden
 from opconform.conformance.large.noise import is_noise
+from opconform.conformance.large.quick import passes_quickly
 from opconform.conformance.large.wording import describe_given
 from opconform.reference.arithmetic import Arithmetic
 from opconform.spec.catalogue import operator_named
@@ -58,6 +60,17 @@ def assert_conforms(
         operator.accuracy,
         statistics=not exact and is_noise(inputs),
     )
+    mode = FloatMode()
+    use_default_mode()  # a caller that flushes subnormals must not make the reference do so
+    try:
+        return _verdict(given, rules)
+    finally:
+        mode.restore()
+
+
+def _verdict(given: Given, rules: Arithmetic) -> Verdict:
+    __tracebackhide__ = True
+    operator = given.operator
     judgement, remark = _judged(given, rules), ""
     if judgement.measure.failures and operator.accuracy is Accuracy.MODERATE_RANGE:
         judgement, remark = _within_moderate_range(given, rules, judgement)
@@ -68,11 +81,16 @@ def assert_conforms(
     if not measure.telling and (measure.judged or measure.unjudged):
         _object_to_vacuous(f"{operator.name} {rules.storage}", judgement)
     if remark:
-        warnings.warn(remark.strip(), stacklevel=2)
+        warnings.warn(remark.strip(), stacklevel=3)
     return Verdict(measure.judged, measure.unjudged, measure.worst_ulp, rules.statistics)
 
 
 def _judged(given: Given, rules: Arithmetic) -> Judgement:
+    result, *others = given.results or (None,)
+    if result is not None and not others and given.is_tuple == bool(given.operator.forward):
+        measure = passes_quickly(given.operator, given.inputs, given.attributes, result, rules)
+        if measure is not None:
+            return Judgement(measure)
     try:
         return judge_given(given, rules)
     except (ValueError, IndexError, TypeError, KeyError, ZeroDivisionError) as error:
@@ -108,4 +126,4 @@ def _object_to_vacuous(heading: str, judgement: Judgement) -> None:
     if not judgement.measure.judged or not judgement.resembles:
         raise Nonconformance(f"{heading}: inconclusive. {reason}")
     if not judgement.all_zero:
-        warnings.warn(f"{heading}: {reason} The result only agrees roughly.", stacklevel=3)
+        warnings.warn(f"{heading}: {reason} The result only agrees roughly.", stacklevel=4)

@@ -1,0 +1,105 @@
+"""`assert_conforms` on large torch results, beside torch in float64 and then `assert_close`."""
+
+import tracemalloc
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import geometric_mean
+
+import torch
+from torch.nn import functional
+
+import opconform
+from benchmarks.speed.row import Row, cpu_seconds
+
+PEER = "torch float64, then assert_close"
+MOST_MIB = 256
+
+
+@dataclass(frozen=True)
+class Work:
+    family: str
+    op: str
+    kernel: Callable[..., torch.Tensor]
+    shapes: tuple[tuple[int, ...], ...]
+    attributes: dict[str, object] = field(default_factory=dict)
+
+
+def _convolution(image: tuple[int, ...], weight: tuple[int, ...], stride: int) -> Work:
+    pad = weight[-1] // 2
+    window = {"stride": (stride,) * 2, "padding": ((pad, pad),) * 2, "dilation": (1, 1)}
+    kernel = partial(functional.conv2d, stride=stride, padding=pad)
+    attributes = {**window, "groups": 1, "data_format": "NCHW"}
+    return Work("conv2d", "conv2d", kernel, (image, weight, weight[:1]), attributes)
+
+
+def _layer_norm(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:
+    return functional.layer_norm(x, weight.shape, weight, bias, 1e-5)
+
+
+def _rms_norm(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    return functional.rms_norm(x, weight.shape, weight, 1e-5)
+
+
+_ROWS, _LAST = {"axis": (-1,), "keepdims": False}, {"axis": -1}
+# In each family the first has round sizes, and the last has sizes on which nothing was tuned.
+WORK = (
+    Work("elementwise", "add", torch.add, ((2048, 4096),) * 2),
+    Work("elementwise", "exp", torch.exp, ((2048, 4096),)),
+    Work("elementwise", "silu", functional.silu, ((2048, 4096),)),
+    Work("elementwise", "multiply", torch.mul, ((7, 901, 1531), (1531,))),
+    Work("softmax", "softmax", partial(torch.softmax, dim=-1), ((2048, 4096),), _LAST),
+    Work("softmax", "softmax", partial(torch.softmax, dim=-1), ((4, 12, 384, 384),), _LAST),
+    Work("norms", "layer_norm", _layer_norm, ((2048, 4096), (4096,), (4096,)), {"eps": 1e-5}),
+    Work("norms", "rms_norm", _rms_norm, ((5, 1100, 1280), (1280,)), {"eps": 1e-5}),
+    Work("sum", "sum", partial(torch.sum, dim=-1), ((4096, 4096),), _ROWS),
+    Work("sum", "sum", partial(torch.sum, dim=-1), ((23, 900, 777),), _ROWS),
+    Work("matmul", "matmul", torch.matmul, ((2048, 2048),) * 2),
+    Work("matmul", "matmul", torch.matmul, ((6, 700, 328), (6, 328, 900))),
+    _convolution((16, 64, 56, 56), (64, 64, 3, 3), 1),
+    _convolution((11, 48, 75, 75), (160, 48, 3, 3), 2),
+)
+
+
+def sides(work: Work, dtype: torch.dtype) -> tuple[Callable[[], object], Callable[[], object]]:
+    """Ours and the peer's, on one result that is computed in float32 and rounded."""
+    torch.manual_seed(0)
+    tensors = [torch.randn(shape).to(dtype) for shape in work.shapes]
+    result = work.kernel(*(x.float() for x in tensors)).to(dtype)
+
+    def theirs() -> None:
+        expected = work.kernel(*(x.double() for x in tensors)).to(dtype)
+        # Its default tolerance fails right float32 sums, and wording that would take it longer.
+        torch.testing.assert_close(result, expected, rtol=1e-2, atol=1e-2)
+
+    return partial(opconform.assert_conforms, work.op, result, *tensors, **work.attributes), theirs
+
+
+def _peak_mib(work: Callable[[], object]) -> float:
+    tracemalloc.start()  # NumPy reports its buffers to it
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def measure() -> Iterator[Row]:
+    families: dict[str, list[Row]] = {}
+    for work in WORK:
+        for dtype in (torch.bfloat16, torch.float32):
+            ours, theirs = (1e3 * cpu_seconds(side, 2) for side in sides(work, dtype))
+            name = f"{work.op} {str(dtype).removeprefix('torch.')} {work.shapes[0]}"
+            row = Row(f"assert_conforms: {name}", "CPU ms", ours, PEER, theirs)
+            families.setdefault(work.family, []).append(row)
+            yield row
+    means = {name: _mean(name, rows, None) for name, rows in families.items()}
+    yield _mean("elementwise", families["elementwise"], 5)
+    yield _mean("six families", list(means.values()), 2)
+    product = Work("matmul", "matmul", torch.matmul, ((4096, 4096),) * 2)
+    peak = _peak_mib(sides(product, torch.bfloat16)[0])
+    yield Row("assert_conforms: memory for a 4096³ bfloat16 matmul", "MiB", peak, target=MOST_MIB)
+
+
+def _mean(name: str, rows: list[Row], target: float | None) -> Row:
+    ours, theirs = (geometric_mean(getattr(r, side) for r in rows) for side in ("ours", "theirs"))
+    return Row(f"assert_conforms: geometric mean, {name}", "CPU ms", ours, PEER, theirs, target)

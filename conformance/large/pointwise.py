@@ -1,0 +1,157 @@
+"""Judges an elementwise result, with the radius only for the elements that need it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from opconform.conformance.gates.bound import Measure, judge_bounds
+from opconform.conformance.large.axes import Attributes, part_of
+from opconform.conformance.large.screening import (
+    SCREENED,
+    TILE,
+    can_screen,
+    inexact,
+    picked,
+    rounded_bits,
+    scores_of,
+    tiles,
+)
+from opconform.reference.arithmetic import Arithmetic
+from opconform.reference.evaluate import Expected, evaluate, reference_of
+from opconform.reference.floors import as_float32, evaluate_floors
+from opconform.spec.dtypes import BOOL, BY_NUMPY, Array, DType
+from opconform.spec.operator import Operator
+from opconform.spec.rounding import ulp, widen
+
+BATCH = 2**14  # elements whose radii are computed together
+# In float32 these give the rounded truth, on every processor.
+_IEEE = (np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.square, np.reciprocal)
+_NEVER = 2**16  # in a table of 16-bit results
+
+
+@dataclass
+class Batch:
+    """Some elements, judged with their radii. `at` has their row-major indices."""
+
+    at: Array
+    got: Array
+    expected: Expected
+    measure: Measure
+
+    @property
+    def wrong(self) -> Array:
+        return self.at[self.measure.failures[0].wrong] if self.measure.failures else self.at[:0]
+
+
+class Pointwise:
+    """One operator with its attributes. Inputs are any arrays that broadcast to the result.
+
+    An element that raises `worst_ulp` past half an ULP is always in a batch. With `finely`, so is
+    one that raises it at all.
+    """
+
+    def __init__(
+        self, operator: Operator, attributes: Attributes, rules: Arithmetic, *, finely: bool = False
+    ) -> None:
+        self._operator, self._attributes, self._finely = operator, attributes, finely
+        self.rules = replace(rules, statistics=False)
+        self.worst_ulp = 0.0
+        self.inexact = 0  # how many screened elements were not the rounded truth
+
+    def expected(self, inputs: Sequence[Array], rules: Arithmetic | None = None) -> Expected:
+        (result,) = evaluate(self._operator, inputs, self._attributes, rules or self.rules).results
+        assert isinstance(result, Expected)
+        return result
+
+    def batch(
+        self, inputs: Sequence[Array], got: Array, at: Array, rules: Arithmetic | None = None
+    ) -> Batch:
+        chosen = [picked(np.broadcast_to(x, got.shape), at) for x in inputs]
+        values, expected = picked(got, at), self.expected(chosen, rules)
+        measure = judge_bounds(values, expected, rules or self.rules)
+        return Batch(at, values, expected, measure)
+
+    def batches(self, inputs: Sequence[Array], got: Array, sample: Batch) -> Iterator[Batch]:
+        """The elements that are in none of these are right.
+
+        They count as judged, so all get their radius if `sample` has an unjudged one.
+        """
+        fit = can_screen(self._operator, self.rules) and BY_NUMPY[got.dtype] in (*SCREENED, BOOL)
+        screening = fit and got.size > TILE and not sample.measure.unjudged
+        inputs = [x.reshape((1,) * (got.ndim - x.ndim) + x.shape) for x in inputs]
+        doubts, count = [], 0
+        for start, place in tiles(got.shape):
+            part = part_of(got, place)
+            with np.errstate(all="ignore"):
+                parts = [_part_of_operand(x, place) for x in inputs]
+                doubts.append(self._doubts(parts, part) if screening else np.arange(part.size))
+            doubts[-1] += start
+            count += doubts[-1].size
+            if count >= BATCH or start + part.size == got.size:
+                at, doubts, count = np.concatenate(doubts), [], 0
+                for first in range(0, at.size, BATCH):
+                    batch = self.batch(inputs, got, at[first : first + BATCH])
+                    yield batch
+                    self.worst_ulp = max(self.worst_ulp, batch.measure.worst_ulp)
+
+    def _doubts(self, inputs: list[Array], got: Array) -> Array:
+        dtype = BY_NUMPY[got.dtype]
+        hunting = self._finely and self.worst_ulp < 0.5
+        guess = None if hunting else self._guess(inputs, dtype)
+        if guess is not None:
+            at = np.flatnonzero(got.view(dtype.bits) != guess)
+            self.inexact += at.size
+            return at
+        truth = evaluate_floors(self._operator, inputs, self._attributes)
+        if dtype is BOOL:
+            return np.flatnonzero(_or_non_finite(got != (truth.value != 0), inputs))
+        suspect = inexact(got, truth.value)
+        if hunting:
+            suspect |= np.abs(widen(got) - truth.value) > self.worst_ulp * ulp(truth.value, dtype)
+        at = np.flatnonzero(suspect)
+        if at.size:
+            self.inexact += at.size
+            values, right = picked(got, at), truth.moved(lambda array: picked(array, at))
+            error = np.abs(widen(values) - right.value)
+            is_right = scores_of(values, right) < 1
+            is_right &= error <= self.worst_ulp * ulp(right.value, dtype)
+            is_right |= np.isnan(right.value) & np.isnan(values)
+            at = at[~is_right]
+        unusual = _or_non_finite(np.zeros(got.shape, bool), inputs)
+        if not unusual.any():
+            return at
+        unusual.flat[at] = True
+        return np.flatnonzero(unusual)
+
+    def _guess(self, inputs: list[Array], dtype: DType) -> Array | None:
+        """The bits of the rounded truth, where they cost less than the truth does."""
+        if dtype is not self.rules.storage:
+            return None
+        reference = reference_of(self._operator)
+        if reference in _IEEE and not self.rules.precision.finite_only:
+            return rounded_bits(reference(*map(as_float32, inputs)), dtype)
+        if len(inputs) == 1 and dtype.size == 2:
+            return np.asarray(self._table.take(inputs[0].view(np.uint16), mode="wrap"))
+        return None
+
+    @cached_property
+    def _table(self) -> Array:
+        dtype = self.rules.storage
+        every = np.arange(2**16, dtype=np.uint16).view(dtype.numpy)
+        truth = evaluate_floors(self._operator, [every], self._attributes).value
+        return np.where(np.isfinite(every), rounded_bits(truth, dtype), np.uint32(_NEVER))
+
+
+def _part_of_operand(x: Array, place: tuple[slice, ...]) -> Array:
+    spans = zip(place, x.shape, strict=True)
+    return part_of(x, (span if size > 1 else slice(None) for span, size in spans))
+
+
+def _or_non_finite(marks: Array, inputs: Sequence[Array]) -> Array:
+    """References say much about infinity and NaN that their plain formulas do not."""
+    for x in inputs:
+        if not (finite := np.isfinite(x)).all():
+            marks |= ~finite
+    return marks

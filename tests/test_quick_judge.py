@@ -1,0 +1,194 @@
+"""The quick judge passes nothing that the full one fails, and counts as it does."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+import opconform
+from opconform.backends.cpu import backend as cpu
+from opconform.conformance.cases.case import realise
+from opconform.conformance.cases.space import Space
+from opconform.conformance.cases.survey import Survey
+from opconform.conformance.gates.bound import judge_bounds
+from opconform.conformance.judge import inputs_of
+from opconform.conformance.large import pointwise
+from opconform.conformance.large.axes import axes_of, is_pointwise
+from opconform.conformance.large.given import Given, judge_given
+from opconform.conformance.large.quick import passes_quickly
+from opconform.reference.arithmetic import Arithmetic
+from opconform.reference.evaluate import evaluate
+from opconform.reference.floors import SHARE, evaluate_floors
+from opconform.spec.catalogue import catalogue
+from opconform.spec.dtypes import BFLOAT16, BY_NUMPY, FLOAT16, FLOAT32
+from opconform.spec.operator import Accuracy
+from opconform.spec.precision import STRICT, Precision
+from opconform.spec.rounding import nearest
+from tests.kernels.plain import tf32
+
+LENIENT = Precision("relaxed", tf32=True, flush_subnormals=True)
+KERNELS = {kernel.declaration.op: kernel.function for kernel in cpu.kernels}
+FAMILIES = dict.fromkeys(operator.family for operator in catalogue().values())
+PLANS_EACH = 3
+
+
+def calls_of(operator, dtype):
+    space = Space(operator, dtype, layouts=("contiguous",))
+    plans = [plan for plan in Survey(space).samples if 30 < plan.call.cost < 2000]
+    for plan, kind in zip(plans[:PLANS_EACH], ("normal", "offset", "wide") * 99, strict=False):
+        call = realise(space, space.described({**plan.description, "values": kind})).calls[0]
+        yield inputs_of(call), call.attributes
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_all_within_a_floor_is_within_the_bound(family):
+    for operator in catalogue().values():
+        fit = operator.accuracy is not Accuracy.RANDOM and FLOAT32 in operator.dtypes
+        if operator.family != family or not fit or not operator.tensors:
+            continue
+        if operator.forward and len(operator.tensors) > 2:
+            continue
+        for inputs, attributes in calls_of(operator, FLOAT32):
+            shapes = [None if x is None else x.shape for x in inputs]
+            tiled = not is_pointwise(operator, attributes)
+            if tiled and (
+                operator.forward or len(axes_of(operator, shapes, attributes).outputs) != 1
+            ):
+                continue
+            rules = Arithmetic(FLOAT32, accuracy=operator.accuracy)
+            (right,) = evaluate(operator, inputs, attributes, rules).results
+            with np.errstate(all="ignore"):
+                truth = evaluate_floors(operator, inputs, attributes, in_float32=tiled)
+                if right.dtype is not FLOAT32:
+                    continue
+                floor = SHARE * truth.floor() if truth.has_floor else 0
+                reach = np.abs(truth.value - right.value) + floor
+                radius = 0 if right.radius is None else right.radius
+                beyond = reach > radius + 1e-14 * np.abs(right.value)
+                beyond &= np.isfinite(truth.value) & (
+                    (floor > 0) | (truth.value != nearest(right.value, FLOAT32))
+                )
+            assert not beyond.any(), (operator.name, attributes)
+
+
+POINTWISE = [
+    operator
+    for operator in catalogue().values()
+    if FLOAT32 in operator.dtypes and is_pointwise(operator, {"axis": -1})
+]
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16, BFLOAT16], ids=str)
+def test_the_same_elements_are_wrong_and_the_same_error_is_worst(dtype, monkeypatch):
+    monkeypatch.setattr(pointwise, "TILE", 0)  # so that a small result is screened
+    rng, size = np.random.default_rng(0), 3000
+    for turn, operator in enumerate(POINTWISE):
+        plan = Space(operator, dtype).described({"dtype": "bfloat16"})
+        attributes, inputs = plan.call.attributes, []
+        for tensor in plan.call.tensors:
+            anything = rng.integers(0, 256, size * tensor.dtype.size, np.uint8)
+            anything = anything > 127 if tensor.dtype.kind == "bool" else anything
+            inputs.append(anything.view(tensor.dtype.numpy))
+            inputs[-1][::2] = 3 * rng.standard_normal(size // 2)
+        rules = Arithmetic(dtype, LENIENT if turn % 4 == 3 else STRICT, operator.accuracy)
+        judge = pointwise.Pointwise(operator, attributes, rules, finely=True)
+        right = judge.expected(inputs)
+        with np.errstate(all="ignore"):
+            got = right.value.astype(right.dtype.numpy)
+        if right.dtype.is_float:
+            off = rng.choice([0, 0, 0, 0, 1, -1, 2, -3, 5, -9, 40, 1 << 8 * got.itemsize - 1], size)
+            got = (got.view(right.dtype.bits) + off).astype(right.dtype.bits).view(got.dtype)
+        else:
+            got[::97] ^= True
+        full, wrong = judge_bounds(got, right, rules), np.zeros(size, bool)
+        for batch in judge.batches(inputs, got, judge.batch(inputs, got, np.arange(0))):
+            wrong[batch.wrong] = True
+        assert np.array_equal(wrong, full.failures[0].wrong), operator.name
+        assert judge.worst_ulp == pytest.approx(full.worst_ulp), operator.name
+
+
+WINDOW = {"stride": (1, 1), "padding": ((1, 1), (1, 1)), "dilation": (1, 1), "groups": 1}
+LARGE = {
+    "add": ([(300, 256), (256,)], {}),
+    "gelu": ([(70_000,)], {"approximate": False}),
+    "softmax": ([(330, 256)], {"axis": -1}),
+    "layer_norm": ([(3, 110, 256), (256,), (256,)], {"eps": 1e-5}),
+    "sum": ([(200, 1100)], {"axis": (0,), "keepdims": False}),
+    "linear": ([(256, 192), (260, 192), (260,)], {}),
+    "conv2d": ([(8, 14, 14, 12), (48, 12, 3, 3), (48,)], {**WINDOW, "data_format": "NHWC"}),
+}
+
+
+def subtly_wrong(result, kernel, inputs, right):
+    """One element just out of bounds, a lean towards zero, and rows from rounded inputs."""
+    dtype, at = BY_NUMPY[result.dtype], result.size * 5 // 7
+    radius = 0 if right.radius is None else right.radius.flat[at]
+    edge = nearest(np.abs(right.value.flat[at]) + radius, dtype) * np.sign(right.value.flat[at])
+    stray = result.copy()
+    stray.flat[at] = (edge.astype(dtype.numpy).view(dtype.bits) + 1).view(dtype.numpy)
+    yield stray
+    if dtype is BFLOAT16:
+        yield (right.value.astype(np.float32).view(np.uint32) >> 16).astype("u2").view(bfloat16)
+    else:
+        coarse = result.copy()
+        coarse[3::16] = kernel(*map(tf32, inputs))[3::16]
+        yield coarse
+        yield (
+            right.value + 3.5 * np.sqrt(right.variance if right.variance is not None else 1e-14)
+        ).astype(np.float32)
+
+
+@pytest.mark.parametrize("dtype", [FLOAT32, BFLOAT16], ids=str)
+@pytest.mark.parametrize("op", LARGE)
+def test_a_right_result_passes_quickly_and_a_subtly_wrong_one_does_not(op, dtype):
+    operator, (shapes, attributes), rng = catalogue()[op], LARGE[op], np.random.default_rng(1)
+    inputs = [rng.standard_normal(shape, np.float32).astype(dtype.numpy) for shape in shapes]
+    rules = Arithmetic(dtype, accuracy=operator.accuracy, statistics=True)
+
+    def kernel(*tensors):
+        return np.array(KERNELS[op](*tensors, **attributes), order="C")
+
+    given = Given(operator, inputs, attributes, (result := kernel(*inputs),), False)
+    quick, full = (
+        passes_quickly(operator, inputs, attributes, result, rules),
+        judge_given(given, rules).measure,
+    )
+    assert not full.failures
+    assert (quick.judged, quick.unjudged, quick.telling) == (full.judged, full.unjudged, True)
+    assert quick.worst_ulp <= full.worst_ulp * (1 + 1e-6)
+    (right,) = evaluate(operator, inputs, attributes, rules).results
+    for wrong in subtly_wrong(result, kernel, inputs, right):
+        assert judge_given(replace(given, results=(wrong,)), rules).measure.failures
+        assert passes_quickly(operator, inputs, attributes, wrong, rules) is None
+
+
+@pytest.mark.parametrize("op", ["softmax", "layer_norm"])
+def test_a_few_inaccurate_rows_are_found_although_the_sample_is_small(op):
+    operator, attributes, rng = catalogue()[op], LARGE[op][1], np.random.default_rng(3)
+    shapes = [(4, 5, 16, 1024), (1024,), (1024,)][: len(operator.tensors)]
+    inputs = [rng.standard_normal(shape, np.float32) for shape in shapes]
+    rules = Arithmetic(FLOAT32, accuracy=operator.accuracy, statistics=True)
+    (right,) = evaluate(operator, inputs, attributes, rules).results
+    bad = rng.random((4, 5, 16, 1)) < 0.1
+    noise = np.minimum(12 * np.sqrt(right.variance), right.radius / 8)
+    result = (right.value + bad * noise).astype(np.float32)
+    (failure,) = judge_given(
+        Given(operator, inputs, attributes, (result,), False), rules
+    ).measure.failures
+    assert failure.gate == "statistics"
+    assert passes_quickly(operator, inputs, attributes, result, rules) is None
+    assert passes_quickly(operator, inputs, attributes, right.value.astype(np.float32), rules)
+
+
+def test_what_is_unjudged_or_misshapen_in_a_large_result_is_still_said():
+    x = np.random.default_rng(2).standard_normal((600, 128), np.float32)
+    x[77, 5] = -np.inf
+    with np.errstate(all="ignore"):
+        silu, normed = KERNELS["silu"](x), KERNELS["rms_norm"](x, None, eps=1e-5)
+    assert opconform.assert_conforms("silu", silu, x).unjudged == 1
+    assert opconform.assert_conforms("rms_norm", normed, x, eps=1e-5).unjudged == 128
+    for op, result, attributes in (("silu", silu, {}), ("rms_norm", normed, {"eps": 1e-5})):
+        for misshapen in (result[:-1], result[None], result.astype(np.float16), (result,)):
+            with pytest.raises(opconform.Nonconformance, match="should"):
+                opconform.assert_conforms(op, misshapen, x, **attributes)
