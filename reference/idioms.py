@@ -5,6 +5,7 @@ On plain arrays each of these is just the formula.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,18 @@ def decaying(x: Real, scale: Real = 1.0) -> Real:
     rules = ARITHMETIC.get()
     floor = rules.compute.smallest_normal + 2 * rules.step_roundoff * rules.precision.relaxed
     return widened(x, floor * lift(scale).magnitude)
+
+
+def underflowing_early(product: Real, *factors: Real) -> Real:
+    """A product with a factor that decays to zero, multiplied in any order.
+
+    dy times that factor may be subnormal, and `factors`, which come later, magnify its rounding.
+    """
+    if not isinstance(product, Bounded):
+        return product
+    rules = ARITHMETIC.get()
+    lost = max(rules.underflow, rules.narrow_underflow * rules.narrow)
+    return widened(product, prod((1 + lift(each).magnitude for each in factors), start=lost))
 
 
 def finite(*tensors: Real) -> tuple[Real, ...]:

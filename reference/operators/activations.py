@@ -5,7 +5,7 @@ from math import pi
 import numpy as np
 
 from opconform.reference.bounded import Real
-from opconform.reference.gradients import gated, piecewise, smooth
+from opconform.reference.gradients import Function, gated, piecewise, smooth
 from opconform.reference.idioms import (
     centres,
     decaying,
@@ -15,6 +15,7 @@ from opconform.reference.idioms import (
     non_finite,
     regrouped,
     sum_to_shape,
+    underflowing_early,
     unjudged,
     with_floor,
 )
@@ -173,11 +174,17 @@ def _gelu_slope(x: Real, y: Real, *, approximate: bool) -> Real:
     return _gelu_gate(x, approximate) + x * density
 
 
+def _self_gated(forward: Function, slope: Function) -> Function:
+    """The gradient of x times a gate. Its tail is dy * gate * x, in any order."""
+    gradient = smooth(forward, lambda x, y: slope(x))
+    return lambda dy, x: (underflowing_early(*gradient(dy, x), x),)
+
+
 sigmoid_grad = smooth(sigmoid, lambda x, y: y * (1 - y))
 softplus_grad = smooth(softplus, lambda x, y: sigmoid(x))
 log_sigmoid_grad = smooth(log_sigmoid, lambda x, y: sigmoid(-x))
-silu_grad = smooth(silu, lambda x, y: _silu_slope(x))
-mish_grad = smooth(mish, lambda x, y: _mish_slope(x))
+silu_grad = _self_gated(silu, _silu_slope)
+mish_grad = _self_gated(mish, _mish_slope)
 gelu_grad = smooth(gelu, _gelu_slope)
 # By the quotient rule, as automatic differentiation of x / (1 + |x|) has it.
 softsign_grad = smooth(softsign, lambda x, y: (1 - np.abs(y)) / (1 + np.abs(x)))
@@ -186,7 +193,9 @@ softsign_grad = smooth(softsign, lambda x, y: (1 - np.abs(y)) / (1 + np.abs(x)))
 def swiglu_grad(dy: Real, gate: Real, up: Real) -> Real:
     dy, gate, up = finite(dy, gate, up)
     slope = loosely(_silu_slope(gate))
-    return regrouped(dy * up * slope, lambda: dy * (up * slope)), dy * loosely(silu(gate))
+    of_gate = regrouped(dy * up * slope, lambda: dy * (up * slope))
+    of_up = dy * loosely(silu(gate))
+    return underflowing_early(of_gate, gate, up), underflowing_early(of_up, gate)
 
 
 def _aligned_weight(x: Real, weight: Real, mode: str, data_format: str) -> Real:

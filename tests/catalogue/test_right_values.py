@@ -83,3 +83,13 @@ def test_two_million_normal_samples_reach_past_four():
 @pytest.mark.parametrize("x", [[1, np.nan], [np.nan, 1]])
 def test_max_gives_nan_wherever_it_lies(x):
     assert np.isnan(allowed("max", "f32", x, axis=None, keepdims=False)).all()
+
+
+@pytest.mark.parametrize("name", ["silu_grad", "mish_grad"])
+def test_dy_times_the_gate_may_underflow_before_x_multiplies_it(name):
+    x = np.linspace(-84, -78, 500, dtype=np.float32)
+    dy, gate = np.full_like(x, 2.5e-8), np.exp(x)
+    low, high = allowed(name, "f32", dy, x)
+    got = dy * gate * (1 + x)
+    assert np.all((low <= got) & (got <= high))
+    assert np.all(high < 0)  # flushing still needs a declaration
