@@ -14,6 +14,9 @@ from opconform.spec.operator import Operator
 Tensor: TypeAlias = Any
 Adapter: TypeAlias = Callable[..., Any]
 
+# Past its threshold softplus returns x. The default, 20, is visibly early in float64.
+SOFTPLUS_THRESHOLD = 40
+
 
 def gradients(
     differentiate: Callable[[list[int]], Sequence[Any]],

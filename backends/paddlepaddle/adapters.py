@@ -7,6 +7,7 @@ from paddle import _C_ops, _legacy_C_ops
 from paddle.incubate.nn.functional import fused_rms_norm
 from paddle.nn import functional
 
+from opconform.backends.interface import Unsupported
 from opconform.backends.paddlepaddle.execution import Function, Tensor, as_parameter, fused
 from opconform.spec.dtypes import Shape
 from opconform.spec.windows import explicit_pads, transposed_window
@@ -89,12 +90,23 @@ def conv2d_transpose(
     return functional.conv2d_transpose(x, weight, bias, padding=_flat(pads), **window)
 
 
+def _pool(pool: Function, x: Tensor, kernel: Shape, window: dict[str, Any], **more: Any) -> Tensor:
+    sizes = _spatial(x, window["data_format"])
+    for size, taps, step, pad in zip(
+        sizes, kernel, window["stride"], window["padding"], strict=True
+    ):
+        last_start = -((taps - size - 2 * pad) // step) * step - pad
+        if window["ceil_mode"] and last_start >= size:
+            raise Unsupported("Paddle's ceil_mode keeps a window that starts past the input")
+    return pool(x, kernel, **window, **more)
+
+
 def max_pool2d(x: Tensor, *, kernel: Shape, **window: Any) -> Tensor:
-    return functional.max_pool2d(x, kernel, **window)
+    return _pool(functional.max_pool2d, x, kernel, window)
 
 
 def avg_pool2d(x: Tensor, *, kernel: Shape, count_include_pad: bool, **window: Any) -> Tensor:
-    return functional.avg_pool2d(x, kernel, exclusive=not count_include_pad, **window)
+    return _pool(functional.avg_pool2d, x, kernel, window, exclusive=not count_include_pad)
 
 
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, *, eps: float) -> Tensor:
@@ -134,6 +146,8 @@ def instance_norm(x: Tensor, *affine: Tensor, eps: float, data_format: str) -> T
 def attention(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor, *, scale: float, causal: bool
 ) -> Tensor:
+    if causal and mask is not None:  # Paddle takes one or the other
+        mask, causal = mask & paddle.ones([q.shape[2], k.shape[2]], "bool").tril(), False
     heads_third = [0, 2, 1, 3]
     tensors = (x.transpose(heads_third) for x in (q, k, v))
     result = functional.scaled_dot_product_attention(*tensors, mask, is_causal=causal, scale=scale)

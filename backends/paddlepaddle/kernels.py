@@ -6,6 +6,7 @@ from typing import Any
 import paddle
 from paddle.nn import functional
 
+from opconform.backends.autodiff import SOFTPLUS_THRESHOLD
 from opconform.backends.paddlepaddle import adapters
 from opconform.backends.paddlepaddle.adapters import reducing, seeded
 from opconform.backends.paddlepaddle.execution import Function
@@ -32,9 +33,10 @@ KERNELS: dict[str, Entry] = {
     **_plain(paddle, "acosh atanh erf erfinv lgamma isnan isinf isfinite"),
     "negative": Entry(paddle.neg, "scale"),
     # activations
-    **_plain(functional, "relu relu6 sigmoid silu mish softplus softsign hardswish selu gelu"),
+    **_plain(functional, "relu relu6 sigmoid silu mish softsign hardswish selu gelu"),
     **_plain(functional, "elu swiglu"),
     "log_sigmoid": Entry(functional.log_sigmoid, "logsigmoid"),
+    "softplus": Entry(lambda x: functional.softplus(x, threshold=SOFTPLUS_THRESHOLD)),
     "hardsigmoid": Entry(lambda x: functional.hardsigmoid(x, slope=1 / 6)),
     "leaky_relu": Entry(lambda x, *, slope: functional.leaky_relu(x, slope)),
     "clip": Entry(paddle.clip),

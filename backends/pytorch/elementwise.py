@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from opconform.backends.autodiff import Adapter, Tensor
+from opconform.backends.autodiff import SOFTPLUS_THRESHOLD, Adapter, Tensor
 from opconform.backends.interface import Unsupported
 
 _SAME_NAME = """
@@ -16,8 +16,6 @@ _SAME_NAME = """
     where
 """
 _SAME_NAME_IN_FUNCTIONAL = "relu relu6 silu mish softsign hardsigmoid hardswish selu elu"
-# Past its threshold softplus returns x. The default, 20, is visibly early in float64.
-SOFTPLUS_THRESHOLD = 40
 
 
 def elementwise_div(x: Tensor, y: Tensor, *, axis: int) -> Tensor:
