@@ -73,12 +73,15 @@ def errors(entry, dtype):
     if call.after:
         earlier, earlier_attributes = call.after.arguments(entry.op, dtype)
         entry.function(*earlier, **earlier_attributes)
+    before = [x.tobytes() for x in tensors if x is not None]
     if entry.keywords.get("out"):
         got = [np.full_like(sound[0], 77)]
         entry.function(*tensors, **attributes, out=got[0])
     else:
         got = results_of(entry.function(*tensors, **attributes))
     assert [(y.shape, y.dtype) for y in got] == [(y.shape, y.dtype) for y in sound]
+    if before != [x.tobytes() for x in tensors if x is not None]:
+        return [(np.inf, 0)]
     if call.measure:
         return [tuple(abs(call.measure(y[0].astype(np.float64))) for y in (got, sound))]
     return [(distance(a, c), distance(b, c)) for a, b, c in zip(got, sound, exact, strict=True)]
