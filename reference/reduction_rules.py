@@ -115,6 +115,9 @@ def argmax(x: Bounded, axis: int | None = None, *, keepdims: bool = False) -> Re
         reduced_count(x, axis) - 1 - np.argmax(np.flip(candidates, axis), axis, keepdims=keepdims)
     )
     settled = np.all((x.radius == 0) | ~candidates, axis, keepdims=keepdims)
+    # A NaN is the largest whatever the radii are, unless one of them is itself in doubt.
+    has_nan = np.any(np.isnan(x.value), axis, keepdims=keepdims)
+    settled |= has_nan & np.all(x.radius < np.inf, axis, keepdims=keepdims)
     return between(np.where(settled, chosen, first) * 1.0, np.where(settled, chosen, last) * 1.0)
 
 

@@ -216,3 +216,12 @@ def test_the_form_of_a_result_is_judged():
     assert "should have (4, 3)" in message_of("negative", -X.T, X)
     assert "should have float32" in message_of("negative", -X.astype(np.float64), X)
     assert "one tensor" in message_of("negative", (-X,), X)
+
+
+@pytest.mark.parametrize("op", ["argmax", "argmin"])
+def test_a_nan_settles_an_index_also_beside_flushed_subnormals(op):
+    x, options = np.float32([[1e-40, 2, np.nan, -2, np.nan]]), {"axis": 1, "flush_subnormals": True}
+    options |= dict.fromkeys({"keepdims"} & {*catalogue()[op].attributes}, False)
+    assert opconform.assert_conforms(op, np.int64([2]), x, **options).elements == 1
+    for index in (0, 1, 3, 4):
+        assert "wrong" in message_of(op, np.int64([index]), x, **options)

@@ -132,7 +132,7 @@ def subtly_wrong(result, kernel, inputs, right):
         yield (right.value.astype(np.float32).view(np.uint32) >> 16).astype("u2").view(bfloat16)
     else:
         coarse = result.copy()
-        coarse[3::16] = kernel(*map(tf32, inputs))[3::16]
+        coarse[1::16] = kernel(*map(tf32, inputs))[1::16]
         yield coarse
         yield (
             right.value + 3.5 * np.sqrt(right.variance if right.variance is not None else 1e-14)
