@@ -243,7 +243,10 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 
 def explain(error: BaseException) -> str:
     """An exception in brief, with the line that raised it."""
-    summary = traceback.format_exception_only(error)[-1].strip()[:1500]
+    # Notes follow the message, and JAX adds one to every error.
+    lines = traceback.TracebackException.from_exception(error, compact=True)
+    lines.__notes__ = []
+    summary = [*lines.format_exception_only()][-1].strip()[:1500]
     frames = [f for f in traceback.extract_tb(error.__traceback__) if "<frozen" not in f.filename]
     if isinstance(error, SyntaxError) and error.filename:
         return f"{summary} ({Path(error.filename).name}, line {error.lineno})"

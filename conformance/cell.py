@@ -69,7 +69,7 @@ def run_cell(
             continue
         finite_only = declaration.precision.finite_only
         space = Space(operator, dtype, declaration.only, layouts, finite_only)
-        for stage, plans in stages(space, executor.manifest, settings, cell):
+        for stage, plans in stages(space, executor.manifest, kernel, settings, cell):
             _Search(Examiner(executor, kernel, stage), finished, settings, tally, known).run(plans)
     tally.close()
     _report_changed_pins(finished, known, settings)

@@ -11,19 +11,23 @@ from opconform.conformance.large.shapes import plans_for, read_shapes, space_for
 from opconform.conformance.own_operators import operators_with
 from opconform.conformance.settings import Settings
 from opconform.reports.results import Cell
+from opconform.spec.dtypes import FLOATS, dtype_of
 from opconform.spec.errors import UsageError
 
 OUTSIDE = "listed shapes that are outside what the kernel declares"
 
 
 def stages(
-    space: Space, manifest: Manifest, settings: Settings, cell: Cell
+    space: Space, manifest: Manifest, kernel: int, settings: Settings, cell: Cell
 ) -> Iterator[tuple[Space, list[Plan]]]:
     """Each is a space and its plans. Later stages see the findings of earlier ones in `cell`."""
     if settings.shapes is not None:
         yield from _listed_shapes(space, manifest, settings, cell)
         return
-    plans = planned(space, settings.effort, settings.seed)
+    in_the_run = {*map(dtype_of, settings.dtypes)} or {*space.operator.dtypes}
+    floats = in_the_run & {*FLOATS} & {*space.operator.dtypes}
+    beside_floats = any(manifest.kernels[kernel].covers(x, asked_for=True) for x in floats)
+    plans = planned(space, settings.effort, settings.seed, beside_floats=beside_floats)
     if settings.effort == "quick" and manifest.compiles_each_shape:
         plans = on_few_programs(space, plans)
     yield space, plans

@@ -12,8 +12,11 @@ from opconform.spec.choices import Description, Option
 SMALL = 2**11
 SHORT = tuple(length for length in BOUNDARIES if 1 < length <= 33)
 # For an operator with three or more major axes, whose cases cost more.
-FEWER_LENGTHS = (0, 63, 64, 65, 96, 127, 128, 129, 256, 257, 512, 1024, 2048)
-MINOR_LENGTHS = (0, 8, 17, 64)
+FEWER_LENGTHS = (0, 63, 65, 127, 129, 257)
+MINOR_LENGTHS = (0, 17, 64, 8)
+# Models use these widths, and kernels are specialised for them one by one.
+USUAL_LENGTHS = (16, 32, 64, 80, 96, 128, 256, 512, 1024)
+OTHER_USUAL_LENGTHS = (40, 160, 192, 768, 1280, 2048, 3072, 4096, 8192, 12800)
 USUAL_LAYOUTS = ("permuted", "sliced", "channels_last")
 QUICK_LAYOUTS = ("permuted", "sliced")  # for every tensor; the first one gets all the others too
 
@@ -23,10 +26,16 @@ def each_option(survey: Survey, earlier: Iterable[Plan]) -> Iterator[Deferred]:
     seen = {(name, repr(value)) for plan in earlier for name, value in plan.description.items()}
     # Without tensors, these are the only cases that put unusual values through a vector loop.
     wishes = {} if survey.layouts else {size.name: 67 for size in survey.major}
+    roomy = {size.name: survey.rng.choice((2, 3)) for size in survey.sizes if size.minor}
     for option in survey.own:
         for value in option.common + option.rare:
             if (option.name, repr(value)) not in seen:
                 yield survey.later({option.name: value}, wishes, budget=SMALL)
+            # A value that selects a shape or a path, unlike a number, meets the other options.
+            if value in option.rare and isinstance(value, tuple | str):
+                for others in (survey.plainest(), survey.contrary()):
+                    others |= {**roomy, "rank": 4}
+                    yield survey.later({option.name: value}, others, budget=2 * SMALL)
 
 
 def each_kind_of_values(survey: Survey) -> Iterator[Deferred]:
@@ -50,11 +59,18 @@ def telling_values(survey: Survey) -> Iterator[Deferred]:
 
 
 def every_value(survey: Survey) -> Iterator[Deferred]:
-    if "every" in survey.kinds and survey.major:
-        count = 2 ** (8 * survey.space.dtype.size)
-        pins: Description = {"values": "every", survey.major[-1].name: count}
-        for variant in survey.variants(2):
-            yield survey.later(pins, {**survey.plain, **variant}, budget=count)
+    """Under each common value of each attribute."""
+    if "every" not in survey.kinds or not survey.major:
+        return
+    operator, size = survey.space.operator, survey.space.dtype.size
+    count = 256**size if size <= 2 else 2**17
+    plain = {**survey.plainest(), "rank": 1, **{each.name: 1 for each in survey.sizes}}
+    pins: Description = {"values": "every", survey.major[-1].name: count}
+    yield survey.later(pins, plain, budget=count)
+    if operator.is_elementwise or operator.family == "conversion":
+        for option in (each for each in survey.own if each.name in operator.attributes):
+            for value in option.common[1:]:
+                yield survey.later({**pins, option.name: value}, plain, budget=count)
 
 
 def each_layout(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
@@ -103,12 +119,30 @@ def each_boundary(survey: Survey) -> Iterator[Deferred]:
         for index, length in enumerate(SHORT):
             beside = dict.fromkeys(free[first + 1 : first + 2], SHORT[(index + 7) % len(SHORT)])
             yield survey.later({free[first]: length, **beside}, budget=SMALL)
-    longer = FEWER_LENGTHS if len(free) > 2 else [n for n in BOUNDARIES if n not in SHORT]
+    passed = (*SHORT, *USUAL_LENGTHS, *OTHER_USUAL_LENGTHS)
+    longer = FEWER_LENGTHS if len(free) > 2 else [n for n in BOUNDARIES if n not in passed]
     for size in survey.sizes:
-        for length in size.allowed or (MINOR_LENGTHS if size.minor else longer):
+        minor = MINOR_LENGTHS if survey.is_usual(size) else MINOR_LENGTHS[:2]
+        for length in size.allowed or (minor if size.minor else longer):
             if length >= min(size.least, 1):
                 wishes = {"channels": 2 * length} if size.name == "groups" else {}
-                yield survey.later({size.name: length}, wishes, budget=max(SMALL, 2 * length))
+                yield survey.later({size.name: length}, wishes, budget=max(SMALL, 3 * length))
+
+
+def usual_lengths(survey: Survey) -> Iterator[Deferred]:
+    """Each with the plainest options, and the most usual also with none of those."""
+    has_options = any(option.name != "rank" for option in survey.own)
+    revealing = cycle(survey.revealing()[:1] or ["normal"])
+    for size in (size for size in survey.major if not size.allowed):
+        for length in (*USUAL_LENGTHS, *OTHER_USUAL_LENGTHS):
+            if size.most is not None and length > size.most:
+                continue
+            wishes = {**survey.plainest(), "groups": 1}
+            wishes["values"] = next(revealing) if length > 1024 else "normal"
+            budget = max(2 * SMALL, 2 * length)
+            yield survey.later({size.name: length}, wishes, budget=budget)
+            if has_options and length in USUAL_LENGTHS:
+                yield survey.later({size.name: length}, survey.contrary(), budget=2 * budget)
 
 
 def equal_axes(survey: Survey) -> Iterator[Deferred]:

@@ -7,6 +7,7 @@ from typing import Any
 from opconform.backends.runner import Invocation
 from opconform.conformance.cases.placing import place
 from opconform.conformance.cases.randomness import Randomness
+from opconform.conformance.cases.recipe import Recipe
 from opconform.conformance.cases.space import (
     CHANGED,
     FRESH,
@@ -20,7 +21,6 @@ from opconform.conformance.cases.values import (
     ELEMENTWISE_PERIOD,
     PERIOD,
     WHOLE_NUMBER_KINDS,
-    Recipe,
     fill,
     is_moderate,
 )

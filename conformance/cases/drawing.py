@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from opconform.conformance.cases.space import Plan, Space
@@ -16,7 +17,7 @@ BOUNDARIES = (
     *(127, 128, 129, 197, 255, 256, 257, 384, 512, 513, 1000, 1024, 1025, 2048, 2049, 4096),
 )
 OVERRUN = 16  # a pinned size may cost this many budgets, but not the square of itself
-COSTLIEST = 2**23  # no plan is run that costs more, whatever a kernel's restrictions ask for
+COSTLIEST = 2**23  # a plan may overrun its budget no further, whatever a kernel's restrictions
 
 
 def one(options: Sequence[T], roll: float) -> T:
@@ -28,63 +29,104 @@ def _within(roll: float, low: float, high: float) -> float:
     return (roll - low) / (high - low)
 
 
-class _Proposals:
-    """Proposes each choice. Sizes and layouts follow one style for the whole case."""
+@dataclass(frozen=True)
+class Style:
+    """How the choices that nobody asked for are made.
 
-    def __init__(self, dice: Dice, wanted: Description, *, small: bool) -> None:
-        self._dice, self._wanted, self._small = dice, wanted, small
-        self._layout_style, self._size_style = dice(), dice()
+    `shares` has, for each role, how often the simplest value is taken outright, and how often a
+    rare one. `dense` and `alike` are how often all tensors are contiguous, or share one layout.
+    """
 
-    def __call__(self, choice: Choice) -> Any:
-        if choice.name not in self._wanted:
-            roll = self._dice()
-            proposal = (
-                self._size(choice, roll) if isinstance(choice, Size) else self._option(choice, roll)
-            )
-            self._wanted[choice.name] = proposal
-        return self._wanted[choice.name]
-
-    def _size(self, choice: Size, roll: float) -> int:
-        if choice.allowed:
-            return one(choice.allowed, roll)
-        if self._size_style < 0.06 and not self._small:
-            return one((2, 3, 4, 8), self._size_style / 0.06)  # equal axes hide a mix-up's shape
-        if self._small or roll < (0.8 if choice.minor else 0.45):
-            size = one((1, 1, 2, 2, 3, 3, 4, 5), roll * 97 % 1)
-            if choice.name == "groups" and roll * 31 % 1 < 0.3:
-                size = 1
-        elif roll > 0.99:
-            return 0
-        elif roll > 0.88:
-            size = 6 + int(_within(roll, 0.88, 0.99) ** 2 * 90)
-        else:
-            size = one(BOUNDARIES[5:21], roll * 97 % 1)
-        if roll * 89 % 1 < 0.75:
-            return size * choice.multiple_of + max(choice.least - 1, 0)
-        return size
-
-    def _option(self, choice: Option, roll: float) -> Any:
-        if choice.role == "layout":
-            # Fast paths want every tensor dense, or all of them laid out alike.
-            if self._layout_style < 0.5:
-                return choice.simplest
-            if self._layout_style < 0.65:
-                return one(choice.common, _within(self._layout_style, 0.5, 0.65))
-        plain, rare = _SHARES[choice.role]
-        if roll < plain:
-            return choice.simplest
-        if choice.rare and roll > 1 - rare:
-            return one(choice.rare, _within(roll, 1 - rare, 1))
-        return one(choice.common, roll * 101 % 1)
+    size: Callable[[Size, float], int]
+    shares: dict[str, tuple[float, float]]
+    dense: float = 0.5
+    alike: float = 0.15
+    equal_axes: float = 0.0  # which hide a mix-up's shape
 
 
-# For each role, how often the simplest value is taken outright, and how often a rare one.
-_SHARES = {
+def _in_multiples(choice: Size, size: int) -> int:
+    return size * choice.multiple_of + max(choice.least - 1, 0)
+
+
+def _small_size(choice: Size, roll: float) -> int:
+    size = one((1, 1, 2, 2, 3, 3, 4, 5), roll * 97 % 1)
+    if choice.name == "groups" and roll * 31 % 1 < 0.3:
+        size = 1
+    return _in_multiples(choice, size) if roll * 89 % 1 < 0.75 else size
+
+
+def _any_size(choice: Size, roll: float) -> int:
+    if roll < (0.8 if choice.minor else 0.45):
+        return _small_size(choice, roll)
+    if roll > 0.99:
+        return 0
+    arbitrary = 6 + int(_within(roll, 0.88, 0.99) ** 2 * 90)
+    size = arbitrary if roll > 0.88 else one(BOUNDARIES[5:21], roll * 97 % 1)
+    return _in_multiples(choice, size) if roll * 89 % 1 < 0.75 else size
+
+
+def _plain_size(choice: Size, roll: float) -> int:
+    if choice.name == "groups":
+        return one((1, 1, 1, 1, 2, 2, 3, 4), roll)
+    if choice.minor:
+        return _in_multiples(choice, one((1, 2, 2, 2, 2, 3, 3, 3, 4), roll))
+    return _in_multiples(choice, one((1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 16, 16, 19), roll))
+
+
+_ANY_SHARES = {
     "operator": (0.1, 0.15),
     "layout": (0.3, 0),
     "values": (0.3, 0.35),
     "sequence": (0.8, 0.08),
 }
+SMALL = Style(_small_size, _ANY_SHARES)
+ANY = Style(_any_size, _ANY_SHARES, equal_axes=0.06)
+# The background of a case that is there for one choice. An axis of length 1, a NaN or an odd
+# layout beside that choice would more often hide a fault than show another.
+PLAIN = Style(
+    _plain_size,
+    {"operator": (0.25, 0.08), "layout": (0.3, 0), "values": (0.75, 0.12), "sequence": (0.93, 0)},
+    dense=0.8,
+    alike=0.06,
+)
+
+
+class _Proposals:
+    """Proposes each choice. Sizes and layouts follow one roll for the whole case."""
+
+    def __init__(self, dice: Dice, wanted: Description, style: Style) -> None:
+        self._dice, self._wanted, self._style = dice, wanted, style
+        self._layouts, self._sizes = dice(), dice()
+
+    def __call__(self, choice: Choice) -> Any:
+        if choice.name in self._wanted:
+            return self._wanted[choice.name]
+        roll, style = self._dice(), self._style
+        if not isinstance(choice, Size):
+            proposal = self._option(choice, roll)
+        elif choice.allowed:
+            proposal = one(choice.allowed, roll)
+        elif self._sizes < style.equal_axes:
+            proposal = one((2, 3, 4, 8), self._sizes / style.equal_axes)
+        else:
+            proposal = style.size(choice, roll)
+        self._wanted[choice.name] = proposal
+        return proposal
+
+    def _option(self, choice: Option, roll: float) -> Any:
+        style = self._style
+        if choice.role == "layout":
+            # Fast paths want every tensor dense, or all of them laid out alike.
+            if self._layouts < style.dense:
+                return choice.common[0]
+            if self._layouts < (limit := style.dense + style.alike):
+                return one(choice.common, _within(self._layouts, style.dense, limit))
+        plain, rare = style.shares[choice.role]
+        if roll < plain:
+            return choice.common[0]
+        if choice.rare and roll > 1 - rare:
+            return one(choice.rare, _within(roll, 1 - rare, 1))
+        return one(choice.common, roll * 101 % 1)
 
 
 def draw(
@@ -94,18 +136,18 @@ def draw(
     *,
     budget: int,
     firm: Container[str] = (),
-    small: bool = False,
+    style: Style = ANY,
 ) -> Plan | None:
     """A plan with what is `wanted`, and sizes other than the `firm` ones cut to the budget."""
     wanted = dict(wanted)
-    proposals = _Proposals(dice, wanted, small=small)
+    proposals = _Proposals(dice, wanted, style)
     try:
         plan = space.plan(proposals)
         while plan.call.cost > budget and _cut(plan, wanted, budget, firm):
             plan = space.plan(proposals)
     except Infeasible:
         return None
-    return plan if plan.call.cost <= COSTLIEST else None
+    return plan if plan.call.cost <= max(COSTLIEST, budget) else None
 
 
 def _cut(plan: Plan, wanted: Description, budget: int, firm: Container[str]) -> bool:

@@ -59,7 +59,8 @@ def _lean(survey: Survey, turn: int) -> list[Plan]:
         boundaries.each_layout(survey),
         boundaries.every_value(survey),
     )
-    plans += _some(32, turn, boundaries.each_boundary(survey), boundaries.equal_axes(survey))
+    lengths = boundaries.each_boundary(survey), boundaries.usual_lengths(survey)
+    plans += _some(32, turn, *lengths, boundaries.equal_axes(survey))
     plans += _some(6, turn, thresholds.long_axes(survey), thresholds.samples(survey))
     return plans + _made(thresholds.bulky(survey, briefly=True))
 
@@ -71,6 +72,7 @@ def _full(survey: Survey) -> list[Plan]:
         boundaries.each_option(survey, plans),
         boundaries.each_kind_of_values(survey),
         boundaries.each_boundary(survey),
+        boundaries.usual_lengths(survey),
         boundaries.equal_axes(survey),
         boundaries.each_layout(survey),
         boundaries.every_value(survey),
@@ -79,30 +81,34 @@ def _full(survey: Survey) -> list[Plan]:
     plans += [*paired_plans(survey, plans)]
     return plans + _made(
         thresholds.long_axes(survey),
+        thresholds.long_and_unusual(survey),
         thresholds.samples(survey),
         thresholds.longest_axes(survey),
         thresholds.bulky(survey),
     )
 
 
-def fixed_plans(space: Space, effort: str, seed: int) -> list[Plan]:
+def fixed_plans(space: Space, effort: str, seed: int, *, beside_floats: bool = False) -> list[Plan]:
     survey = Survey(space, QUICK_SAMPLES if effort == "quick" else SAMPLES)
     dtypes = space.operator.dtypes
     turn = seed + dtypes.index(space.dtype)
     if effort == "quick":
         fixed = _quick(survey, turn)
-    elif effort == "standard" and space.dtype not in FLOATS and {*FLOATS} & {*dtypes}:
+    elif effort == "standard" and space.dtype not in FLOATS and beside_floats:
         fixed = _lean(survey, turn)
     else:
         fixed = _full(survey)
     return [*filter(None, [space.described({})]), *fixed]
 
 
-def planned(space: Space, effort: str, seed: int) -> list[Plan]:
-    """A cell's cases in the order in which they run: the fixed ones, then the search."""
+def planned(space: Space, effort: str, seed: int, *, beside_floats: bool = False) -> list[Plan]:
+    """A cell's cases in the order in which they run: the fixed ones, then the search.
+
+    `beside_floats` says that the run also tests this kernel in one of the four floats.
+    """
     settings = _EFFORTS[effort]
     count = int(settings.searched * max(len(space.operator.choices), 4))
-    plans = fixed_plans(space, effort, seed) * settings.rounds
+    plans = fixed_plans(space, effort, seed, beside_floats=beside_floats) * settings.rounds
     if effort == "quick":
         # Starting Hypothesis costs several times what these few draws and their cases do.
         dice = random.Random(f"{seed} {space.operator.name} {space.dtype}").random
@@ -111,4 +117,6 @@ def planned(space: Space, effort: str, seed: int) -> list[Plan]:
         from opconform.conformance.cases.search import searched_plans
 
         plans += searched_plans(space, count=count, scale=settings.scale, seed=seed)
+    if effort == "thorough":
+        plans += _made(thresholds.vast(Survey(space, QUICK_SAMPLES)))
     return [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(plans)]

@@ -1,13 +1,13 @@
 """Learns which choices a space offers, and finds plans that have given values for them."""
 
 import random
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice, product
 from math import prod
 from typing import Any, TypeAlias
 
-from opconform.conformance.cases.drawing import OVERRUN, draw
+from opconform.conformance.cases.drawing import OVERRUN, PLAIN, SMALL, draw
 from opconform.conformance.cases.space import Plan, Space
 from opconform.spec.choices import Choice, Description, Infeasible, Option, Size, among
 from opconform.spec.operator import merge_choices
@@ -36,7 +36,7 @@ class Survey:
         self.rng = random.Random(f"{space.operator.name} {space.dtype}")
         self.samples: list[Plan] = []
         for _ in range(20 * SAMPLES):
-            if plan := draw(space, self.rng.random, {}, budget=2**23, small=True):
+            if plan := draw(space, self.rng.random, {}, budget=2**23, style=SMALL):
                 self.samples.append(plan)
             if len(self.samples) == samples:
                 break
@@ -54,13 +54,18 @@ class Survey:
         self.kinds = values.common + values.rare if isinstance(values, Option) else ()
 
     def variants(self, most: int) -> list[Description]:
-        """Settings of the options: all combinations of the attributes, or as many as fit.
+        """Settings of the options: all combinations of the arguments that select a path, if they fit.
 
         An operator with few options has few paths, and gets fewer.
         """
         varied = [option for option in self.own if len(option.common) > 1]
         count = min(most, 2 * len(varied) if len(varied) > 1 else 1)
-        attributes = [option for option in varied if option.name in self.space.operator.attributes]
+        arguments = (*self.space.operator.attributes, *self.space.operator.tensors)
+        attributes = [
+            option
+            for option in varied
+            if option.name in arguments and not isinstance(option.simplest, float)
+        ]
         rows: list[Description] = [{} for _ in range(count)]
         if prod(len(option.common) for option in attributes) <= 2 * count:
             combinations = list(product(*(option.common for option in attributes)))
@@ -75,6 +80,24 @@ class Survey:
                 row.setdefault(option.name, next(shuffled))
         return rows
 
+    def plainest(self) -> Description:
+        """Dense and ordinary, with the simplest options and a second axis."""
+        return {**{option.name: option.simplest for option in self.own}, **self.plain, "rank": 2}
+
+    def contrary(self) -> Description:
+        """Dense and ordinary, with no option at its simplest."""
+        others = (option for option in self.own if len(option.common) > 1)
+        changed = {option.name: self.rng.choice(option.common[1:]) for option in others}
+        return {**self.plain, **changed, "rank": self.rng.choice((3, 4))}
+
+    def is_usual(self, size: Size) -> bool:
+        """Whether common options offer it."""
+        return 6 * sum(size.name in plan.choices for plan in self.samples) > len(self.samples)
+
+    def revealing(self) -> list[str]:
+        """The kinds of values that show one wrong term in a long sum."""
+        return [kind for kind in ("signs", "sorted", "balanced", "comb") if kind in self.kinds]
+
     def later(
         self, pins: Description, wishes: Description | None = None, *, budget: int
     ) -> Deferred:
@@ -86,26 +109,19 @@ class Survey:
         wishes: Description | None = None,
         *,
         budget: int,
-        small: bool = True,
-        firm: Container[str] | None = None,
     ) -> Plan | None:
         """A plan that has the `pins`, and as many of the `wishes` as go with them."""
         wanted = {**(wishes or {}), **pins}
         hosts: list[Plan] | None = None
         nearest = None
         for _ in range(4):
-            plan = draw(
-                self.space, self.rng.random, wanted, budget=budget, firm=firm or pins, small=small
-            )
+            plan = draw(self.space, self.rng.random, wanted, budget=budget, firm=pins, style=PLAIN)
             affordable = plan and (plan.call.cost <= OVERRUN * budget or self.space.only)
-            if (
-                plan
-                and affordable
-                and all(offers(plan, name, value) for name, value in pins.items())
-            ):
-                if all(among(plan.description[name], (value,)) for name, value in pins.items()):
+            if plan and affordable:
+                if all(among(plan.description.get(name, ...), (x,)) for name, x in pins.items()):
                     return plan
-                nearest = plan
+                if all(offers(plan, name, value) for name, value in pins.items()):
+                    nearest = plan
             if hosts is None:
                 hosts = [s for s in self.samples if all(offers(s, *pin) for pin in pins.items())]
             if hosts:

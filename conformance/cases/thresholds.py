@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import cycle, islice
 
-from opconform.conformance.cases.drawing import draw
+from opconform.conformance.cases.drawing import COSTLIEST, draw
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Deferred, Survey
 from opconform.spec.choices import Description
@@ -15,14 +15,9 @@ PAST_4096, PAST_65536 = 4103, 65543  # past the threshold, with a tail of their 
 GRID_AXES = ("rows", "batch")
 
 
-def _revealing(survey: Survey) -> list[str]:
-    """The kinds of values that show one wrong term in a long sum."""
-    return [kind for kind in ("signs", "sorted", "balanced", "comb") if kind in survey.kinds]
-
-
 def long_axes(survey: Survey) -> Iterator[Deferred]:
     """Each axis in turn past 4,096."""
-    revealing = _revealing(survey)
+    revealing = survey.revealing()
     for size in survey.sizes:
         variants = survey.variants(2 if size.minor else 6)
         count = max(len(variants), (2 if size.minor else 4) if revealing else 1)
@@ -30,19 +25,30 @@ def long_axes(survey: Survey) -> Iterator[Deferred]:
         for variant, kind in islice(zip(cycle(variants), cycle(kinds)), count):
             wishes = {**survey.plain, **variant, "values": kind}
             yield survey.later({size.name: PAST_4096}, wishes, budget=3 * PAST_4096)
-        if "comb" in survey.kinds and not size.minor:
-            # A maximum or a shift that is taken from the first block only.
-            wishes = {**survey.plain, **{o.name: o.simplest for o in survey.own}}
-            pins = {size.name: PAST_4096, "values": "spike"}
-            yield survey.later(pins, wishes, budget=3 * PAST_4096)
+
+
+def long_and_unusual(survey: Survey) -> Iterator[Deferred]:
+    """Values on which blocks differ, such as a maximum that only the last one has."""
+    kinds = ["nan", "infinity", "specials"]
+    if not survey.space.operator.is_elementwise:
+        kinds += ["ties", "ramp", "gaps", "uneven", "offset", "spike", "negative"]
+    for size in survey.major:
+        for kind in kinds if len(survey.major) < 3 else kinds[:1] + kinds[4:6]:
+            if kind in survey.kinds:
+                length = 1031 if kind in ("ties", "uneven", "negative") else PAST_4096
+                wishes = survey.plainest() | {each.name: 3 for each in survey.major}
+                wishes |= {"mask": "full"} if kind == "gaps" else {}
+                yield survey.later({size.name: length, "values": kind}, wishes, budget=3 * length)
 
 
 def longest_axes(survey: Survey) -> Iterator[Deferred]:
     """Each major axis in turn past 65,536, and each that a grid may limit."""
-    kinds = cycle(_revealing(survey) or ["normal"])
+    kinds = cycle(survey.revealing() or ["normal"])
+    optional = sum(option.name in survey.space.operator.tensors for option in survey.own)
     for size in survey.sizes:
         if not size.minor or size.name in GRID_AXES:
-            for variant in survey.variants(1 if size.minor else max(4 // len(survey.major), 1)):
+            count = 4 if len(survey.major) == 2 == optional else max(4 // len(survey.major), 1)
+            for variant in survey.variants(1 if size.minor else count):
                 wishes = {**survey.plain, **variant, "values": next(kinds)}
                 yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536 + 2**10)
 
@@ -63,10 +69,13 @@ def samples(survey: Survey) -> Iterator[Deferred]:
 
 def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
     """Large in all axes together, as a kernel's threaded or blocked path needs."""
-    accuracy = survey.space.operator.accuracy
+    operator, accuracy = survey.space.operator, survey.space.operator.accuracy
     first, *others = survey.variants(6)
     # Each step of a reference costs as much as all of a simple one.
-    largest = 2**18 if accuracy is Accuracy.MODERATE_RANGE or _revealing(survey) else 2**20
+    is_costly = accuracy is Accuracy.MODERATE_RANGE or survey.revealing()
+    if operator.is_elementwise:  # on tensors of one shape, only a period of them is judged
+        first, is_costly = {**first, "broadcast": "neither", "axis": -1}, False
+    largest = 2**18 if is_costly else 2**20
     if accuracy is Accuracy.RANDOM:
         # The tails need millions of samples, and the finest grid of the dtype.
         first, largest = {option.name: option.simplest for option in survey.own}, 2**22
@@ -79,6 +88,13 @@ def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
                 yield partial(_grown, survey, {**layouts, "rank": 2}, 2**16)
 
 
+def vast(survey: Survey) -> Iterator[Deferred]:
+    """Past 2^24, where float32 indices skip and a grid of 65,535 blocks of 256 threads ends."""
+    operator = survey.space.operator
+    if operator.is_elementwise or operator.accuracy is Accuracy.EXACT:
+        yield partial(_grown, survey, survey.plainest(), 2**24)
+
+
 def _grown(survey: Survey, variant: Description, target: int) -> Plan | None:
     wanted = {**survey.plain, **variant, **{size.name: 2 for size in survey.sizes}}
     wanted["rank"] = wanted.get("rank") or 2
@@ -88,7 +104,9 @@ def _grown(survey: Survey, variant: Description, target: int) -> Plan | None:
     for name in islice(cycle(names), 300):
         if plan and name not in plan.description:
             continue
-        grown = draw(survey.space, survey.rng.random, wanted, budget=2**62)
+        grown = draw(
+            survey.space, survey.rng.random, wanted, budget=max(2 * target, COSTLIEST), firm=wanted
+        )
         plan = grown or plan
         if grown is None or grown.call.cost > target:
             break

@@ -6,8 +6,9 @@ hides the faults of its neighbours: a layout becomes contiguous, a shuffle the i
 
 import heapq
 from collections.abc import Iterator
-from itertools import combinations, count, cycle, islice
+from itertools import combinations, count, cycle, islice, permutations
 
+from opconform.conformance.cases.layers import layers
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Survey
 from opconform.spec.choices import Choice, Description, Infeasible, Option
@@ -21,7 +22,7 @@ class TypicalCases:
     """A *scene* is a setting of the operator's own options."""
 
     def __init__(self, survey: Survey, scenes: int = MOST_SCENES) -> None:
-        self._space = survey.space
+        self._survey, self._space = survey, survey.space
         self._sizes = [size for size in survey.sizes if not size.name.startswith("kernel")]
         self._layouts = [option.name for option in survey.layouts]
         formats = survey.choices.get("data_format")
@@ -38,7 +39,9 @@ class TypicalCases:
         return _distinct(self._each_scene())
 
     def varied(self) -> list[Plan]:
-        return _distinct(self._each_main_scene(), self._two_tiled(), self._one_long())
+        in_models = (self._plan(layer, minor=2) for layer in layers(self._survey))
+        families = self._with_tails, self._each_main_scene, self._two_tiled, self._tall
+        return _distinct(in_models, *(family() for family in families), self._one_long())
 
     def _plan(self, wanted: Description, *, major: int = 0, minor: int = 0) -> Plan | None:
         """`wanted`, and plain choices otherwise. Sizes count multiples, above their least."""
@@ -48,7 +51,7 @@ class TypicalCases:
             if isinstance(choice, Option):
                 return wanted.get(choice.name, _plain(choice))
             if choice.name.startswith("kernel"):
-                return 3
+                return wanted.get(choice.name, 3)
             units = wanted.get(choice.name) or (minor if choice.minor else major) or next(unequal)
             margin = choice.least - 1 if choice.least > choice.multiple_of else 0
             return units * choice.multiple_of + margin
@@ -91,6 +94,14 @@ class TypicalCases:
             matrix = {"rank": 2, "rows": 19} if scene["data_format"] is None else {}
             yield self._plan({"groups": 1, "height": 4, **matrix, **scene}, major=16, minor=2)
 
+    def _with_tails(self) -> Iterator[Plan | None]:
+        """Each scene with a major axis past a tile of 64. With many axes, they take turns."""
+        names = [size.name for size in self._sizes if not size.minor]
+        turns = cycle(names)
+        for scene in (scene for scene in self._scenes[:VECTOR_SCENES] if len(scene) > 1):
+            for name in names if len(names) < 3 else [next(turns)]:
+                yield self._plan({"groups": 1, **scene, name: 67}, major=3, minor=2)
+
     def _each_main_scene(self) -> Iterator[Plan | None]:
         for scene in self._main:
             if scene["data_format"] == "NCHW" and "channels_last" in self._space.layouts:
@@ -110,6 +121,13 @@ class TypicalCases:
         for (first, second), scene in zip(pairs, cycle(self._for_axes)):
             sizes = ({"groups": 1, first.name: n, second.name: n + 2} for n in (67, 35))
             yield self._first_affordable(scene, sizes)
+
+    def _tall(self) -> Iterator[Plan | None]:
+        """Many rows of a vector and a tail, for each pair of the main axes."""
+        names = [size.name for size in self._sizes if not size.minor or size.name == "rows"]
+        for long, short in permutations(names, 2):
+            sizes = ({"groups": 1, "rank": 2, long: n, short: 19} for n in (1031, 259))
+            yield self._first_affordable({}, sizes)
 
     def _one_long(self) -> Iterator[Plan | None]:
         """Each axis as long as is affordable."""

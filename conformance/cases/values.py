@@ -1,18 +1,18 @@
 """Fills tensors with each kind of values."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import inf, log2
 
 import numpy as np
 
-from opconform.conformance.cases.randomness import Randomness
+from opconform.conformance.cases.patterns import balanced, combed, gaps, ramp, uneven, window
+from opconform.conformance.cases.recipe import Recipe
 from opconform.spec.choices import Option
 from opconform.spec.domain import ANY, Tensor, Values
-from opconform.spec.dtypes import E4M3, FLOAT16, FLOAT32, FLOAT64, Array, DType
+from opconform.spec.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from opconform.spec.layouts import poison
-from opconform.spec.operator import Accuracy, Operator
-from opconform.spec.tolerances import MODERATE_EXPONENT
+from opconform.spec.operator import ELEMENTWISE_FAMILIES, Accuracy, Operator
+from opconform.spec.rounding import widen
 
 # Larger tensors repeat a block of a prime length, which no index mistake is a multiple of.
 # Where each element is a computation of its own, a shorter block loses nothing.
@@ -27,61 +27,16 @@ EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", "wide", "huge", "tiny", "specia
 def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     common = ["normal", "integers", "wide", "nan", "infinity", "specials"]
     rare = ["positive", "negative", "offset", "spread", "midpoints", "ties", "constant", "spike"]
-    rare += ["subnormal", "huge", "tiny"]
+    rare += ["subnormal", "huge", "tiny", "ramp", "uneven", "gaps"]
     if operator.sums:
         rare += WHOLE_NUMBER_KINDS[1:]
-    if dtype.size <= 2 and not operator.sums:
+    by_element = operator.family in (*ELEMENTWISE_FAMILIES, "conversion")
+    moves = operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
+    if not operator.sums and ((by_element and dtype.is_float) or (moves and dtype.size <= 2)):
         rare.append("every")
     if finite_only or not dtype.is_float:
         common = [kind for kind in common if kind not in NON_FINITE_KINDS]
     return Option("values", tuple(common), tuple(rare), role="values")
-
-
-@dataclass(slots=True)
-class Recipe:
-    """How one tensor is filled."""
-
-    kind: str
-    tensor: Tensor
-    randomness: Randomness
-    leads: bool  # the first tensor of the call
-    singled_out: bool  # the one tensor that gets the unusual values, for kinds that have one
-    moderate: bool
-    finite_only: bool
-    dtype: DType
-    count: int  # of the values before they repeat
-
-    @property
-    def rng(self) -> np.random.Generator:
-        return self.randomness.generator
-
-    @property
-    def smallest(self) -> float:
-        return max(self.dtype.smallest_subnormal, 2.0**-MODERATE_EXPONENT if self.moderate else 0)
-
-    @property
-    def largest(self) -> float:
-        return min(self.dtype.highest, 2.0**MODERATE_EXPONENT if self.moderate else inf)
-
-    def normal(self) -> Array:
-        return self.randomness.normals(self.count)
-
-    def signs(self) -> Array:
-        return np.copysign(1.0, self.normal())
-
-    def uniform(self, low: float, high: float) -> Array:
-        return self.rng.random(self.count) * (high - low) + low
-
-    def binades(self, low: float, high: float) -> Array:
-        """Magnitudes with evenly spread exponents, from 2^low to 2^high."""
-        return np.copysign(np.exp2(self.uniform(low, high)), self.normal())
-
-    def pick(self, *options: float) -> float:
-        return options[self.randomness.below(len(options))]
-
-    def sprinkled(self, base: Array, options: list[float], share: float) -> Array:
-        at = self.uniform(0, len(options) / share).astype(np.intp)
-        return np.where(at < len(options), np.array(options).take(at, mode="clip"), base)
 
 
 def _integers(r: Recipe) -> Array:
@@ -158,37 +113,6 @@ _FLOAT_KINDS: dict[str, Callable[[Recipe], Array]] = {
 }
 
 
-def _balanced(r: Recipe) -> Array:
-    """±1, whose sum along any axis is small and not zero, so that every term counts in it.
-
-    Sorted by sign, partial sums grow until a narrow accumulator stalls.
-    """
-    shape = r.tensor.shape
-    values = np.full(shape, -1.0, np.float32)
-    for axis, size in enumerate(shape if r.leads else ()):
-        longest = size == max(shape)
-        signs = np.where(np.arange(size) <= size // 2 + (2 if longest else 0), 1, -1)
-        if not (r.kind == "sorted" and longest):
-            r.rng.shuffle(signs)
-        values *= signs.reshape(-1, *(1,) * (len(shape) - axis - 1)).astype(np.float32)
-    return values
-
-
-def _combed(r: Recipe, values: Array) -> Array:
-    """Leaves about 64 elements of each reduction live, at other places in each."""
-    assert r.tensor.values.comb is not None
-    axes, inert = r.tensor.values.comb
-    reduced = [axis % values.ndim for axis in axes]
-    along = [size if axis in reduced else 1 for axis, size in enumerate(values.shape)]
-    across = [1 if axis in reduced else size for axis, size in enumerate(values.shape)]
-    position, row = (np.arange(np.prod(s, dtype=int)).reshape(s) for s in (along, across))
-    teeth = max(position.size // 64, 1)
-    # Counted from the end, so that the first row keeps the last element.
-    live = (position.size - 1 - position) % teeth == row % teeth
-    inert = -min(r.largest, 1e4) if inert == -inf and (r.finite_only or r.dtype is E4M3) else inert
-    return np.where(live, values, np.array(inert).astype(values.dtype))
-
-
 def _confined(values: Array, allowed: Values) -> Array:
     """Folds into the range the values that lie outside it."""
     low, high = allowed.low, allowed.high
@@ -209,32 +133,52 @@ def _repeated(block: Array, tensor: Tensor) -> Array:
     return block.reshape(tensor.shape)
 
 
-def _every_value(r: Recipe) -> Array:
-    # Any odd step visits every pattern; the shift hides the step's regularity.
-    count = 2 ** (8 * r.dtype.size)
-    bits = np.arange(count, dtype=r.dtype.bits)
+def _every_pattern(r: Recipe, width: int) -> Array:
+    """Each pattern of so many bytes, shuffled by steps that are all one to one."""
+    bits = np.arange(count := 256**width, dtype=f"u{width}")
     for _ in range(2):
         bits *= r.randomness.below(count) | 1
         bits += r.randomness.below(count)
-        bits ^= bits >> 4 * r.dtype.size
-    if not r.dtype.is_float:
-        return np.asarray(bits.view(r.dtype.numpy))
-    values: Array = bits[bits != poison(r.dtype, output=True)].view(r.dtype.numpy)
-    return values[np.isfinite(values)] if r.finite_only else values
+        bits ^= bits >> 4 * width
+    return bits
+
+
+def _every_value(r: Recipe) -> Array:
+    """Wider floats get every bfloat16 value, and then a value between each and the next."""
+    if r.dtype.size > 2:
+        bits = _every_pattern(r, 2)[: r.tensor.size].astype(np.uint32) << 16
+        between = bits | r.rng.integers(2**16, size=bits.size, dtype=np.uint32)
+        values = np.concatenate([bits[: r.tensor.size // 2], between]).view(np.float32)
+        values = np.where(np.isnan(values), np.nan, values).astype(r.dtype.numpy)
+        if r.dtype is FLOAT64:
+            values[-bits.size :] *= 1 + r.rng.random(bits.size) * FLOAT32.unit_roundoff
+    else:
+        bits = _every_pattern(r, r.dtype.size)
+        is_usable = bits != poison(r.dtype, output=True) if r.dtype.is_float else ...
+        values = bits[is_usable].view(r.dtype.numpy)
+    return values[np.isfinite(values)] if r.finite_only and r.dtype.is_float else values
+
+
+def _takes_every_value(r: Recipe) -> bool:
+    """An extreme dy would hide what the gradient makes of x."""
+    name = r.tensor.name
+    return name == "x" or ((r.singled_out or bool(r.pick(0, 1))) and name != "dy")
 
 
 def _floats(r: Recipe) -> Array:
     allowed, extreme = r.tensor.values, r.kind in EXTREME_KINDS
+    is_patterned = bool(r.tensor.shape and (r.singled_out or allowed.comb))
     if r.kind in ("balanced", "sorted"):
-        values = _balanced(r).ravel()
-    elif r.kind == "every" and (r.singled_out or r.pick(0, 1)) and r.dtype.size <= 2:
-        stored = _every_value(r)[: r.tensor.size]
+        values = balanced(r).ravel()
+    elif r.kind in ("ramp", "uneven") and is_patterned:
+        values = (ramp if r.kind == "ramp" else uneven)(r, _repeated(r.normal(), r.tensor)).ravel()
+    elif r.kind == "every" and _takes_every_value(r) and (stored := _every_value(r)).size:
         if not r.moderate and not allowed.binding and allowed.nan:
-            return _repeated(stored, r.tensor)
-        values = stored.astype(np.float64)
+            return _repeated(stored[: r.tensor.size], r.tensor)
+        values = widen(stored[: r.tensor.size])
     else:
         values = _FLOAT_KINDS.get(r.kind, Recipe.normal)(r)
-    if extreme or r.dtype.size == 1:
+    if extreme or r.dtype.size == 1 or r.kind in ("ramp", "uneven"):
         magnitude = np.abs(values)
         bounded = np.copysign(np.minimum(np.maximum(magnitude, r.smallest), r.largest), values)
         values = np.where((magnitude > 0) & (magnitude < inf), bounded, values)
@@ -247,10 +191,12 @@ def _floats(r: Recipe) -> Array:
         values = np.where(values == 0, 1.0, values)
     filled = _repeated(_as_stored(values, r.dtype), r.tensor)
     if r.kind == "comb" and allowed.comb:
-        return _combed(r, filled)
+        return combed(r, filled)
+    if r.kind == "gaps" and is_patterned and (allowed.comb or allowed.admits_any):
+        return gaps(r, filled)
     if r.singled_out and r.kind in (*NON_FINITE_KINDS, "subnormal"):
         _plant_one(r, filled)
-    if r.kind == "spike" and r.leads and allowed.high == inf:
+    if r.kind == "spike" and (r.leads or allowed.comb) and allowed.high == inf:
         filled.reshape(-1)[-1] = 200  # an outlier in the last block, which overflows exp
     return filled
 
@@ -280,6 +226,8 @@ def _whole_numbers(r: Recipe) -> Array:
     """Integers and bools. Indices come evenly from their range, and favour its ends."""
     allowed, dtype = r.tensor.values, r.dtype
     if dtype.kind == "bool":
+        if r.tensor.shape and not r.leads and (r.kind == "gaps" or r.pick(0, 0, 1)):
+            return window(r, -1).copy()
         share = r.pick(0.5, 0.5, 0.1, 0.9) if r.kind != "constant" else r.pick(0, 1)
         return _repeated(r.rng.random(r.count) < share, r.tensor)
     low, high = int(max(allowed.low, dtype.lowest)), int(min(allowed.high, dtype.highest))
@@ -299,6 +247,10 @@ def _whole_numbers(r: Recipe) -> Array:
         values[values == 0] = 1
     if allowed.also is not None:
         values[r.rng.random(r.count) < r.pick(0, 0.2, 0.2)] = allowed.also
+    if allowed.binding and (r.count > 2 or r.pick(0, 1, 1)):
+        values[r.randomness.below(r.count)] = high  # few indices would seldom reach the far end
+    if r.kind == "ramp":
+        values = np.sort(values)[:: int(r.pick(1, -1))]
     return _repeated(values.astype(dtype.numpy), r.tensor)
 
 

@@ -55,7 +55,7 @@ def _window(pick: Picker, rank: int) -> Window:
     filters = pick.size("filters", least=1, multiple_of=groups)
     axes = SPATIAL_AXES[:rank][::-1]
     # Libraries have special paths for 1 x 1 and 3 x 3, which independent sizes seldom reach.
-    side = pick.one_of("kernel_side", "any", 1, 3, rare=(2, 5, 7, 11))
+    side = pick.one_of("kernel_side", "any", 1, 3, rare=(2, 4, 5, 7, 11))
     least, most = (1, LONGEST_KERNEL) if side == "any" else (side, side)
     kernel = tuple(pick.size(f"kernel_{a}", least=least, most=most, minor=True) for a in axes)
     stride = pick.such_as(
@@ -82,6 +82,7 @@ def _window(pick: Picker, rank: int) -> Window:
             ((3, 3),) * 3,
             ((0, 1),) * 3,
             ((1, 0),) * 3,
+            ((3, 0),) * 3,
             (none, (0, 3), (2, 0)),
             ((2, 0), (1, 2), (4, 3)),
         ),

@@ -23,7 +23,7 @@ def _axis(pick: Picker, rank: int) -> int:
 
 def _axes(pick: Picker, rank: int) -> Shape:
     some = ((-1,), (0,), tuple(range(rank)), *[(1,), (-2, -1), (-1, 0)] * (rank > 1))
-    rare = ((-2,), (0, 2), (2, 1)) * (rank > 2)
+    rare = ((-2,), (0, 2), (2, 1), (0, 1)) * (rank > 2) + ((1, 3),) * (rank > 3)
     axes: Shape = pick.such_as("axis", *dict.fromkeys(some), rare=rare)
     if not all(-rank <= axis < rank for axis in axes):
         raise Infeasible("axis")
@@ -33,8 +33,11 @@ def _axes(pick: Picker, rank: int) -> Shape:
 def _for_each_axis(
     pick: Picker, name: str, rank: int, *common: Any, rare: tuple[Any, ...] = ()
 ) -> tuple[Any, ...]:
-    """A tuple with an entry for each axis. The patterns are written for five, and cut."""
-    cut = [tuple(dict.fromkeys(each[5 - rank :] for each in group)) for group in (common, rare)]
+    """A tuple with an entry for each axis. The patterns are written for five axes."""
+    cut = [
+        tuple(dict.fromkeys((each[0], *each)[6 - rank :] for each in group))
+        for group in (common, rare)
+    ]
     chosen: tuple[Any, ...] = pick.such_as(name, *cut[0], rare=cut[1])
     if len(chosen) != rank:
         raise Infeasible(name)
@@ -70,15 +73,16 @@ def channel_shuffle(pick: Picker) -> Call:
 @declare(Accuracy.EXACT, **MOVES, known_as="permute transpose Transpose")
 def transpose(pick: Picker) -> Call:
     """Axis i of the result is axis axes[i] of x. axes is a permutation of 0, 1, ..., rank - 1."""
-    rank = pick.one_of("rank", 2, 3, 4, rare=(1, 5))
+    rank = pick.one_of("rank", 2, 3, 4, rare=(1, 5, 6))
     same = tuple(range(rank))
     usual = {
         3: ((0, 2, 1), (1, 0, 2), (2, 0, 1), (1, 2, 0)),
         4: ((0, 2, 3, 1), (0, 3, 1, 2), (0, 2, 1, 3), (0, 1, 3, 2)),
         5: ((0, 2, 3, 4, 1), (2, 0, 3, 1, 4)),
+        6: ((0, 1, 3, 2, 4, 5), (0, 1, 4, 2, 5, 3)),
     }.get(rank, (same[::-1],))
     others = tuple(order for order in permutations(same) if order not in usual)
-    axes = pick.such_as("axes", *usual, rare=others[:: 13 if rank == 5 else 1])
+    axes = pick.such_as("axes", *usual, rare=others[:: {5: 13, 6: 181}.get(rank, 1)])
     if sorted(axes) != list(same):
         raise Infeasible("axes")
     # Tiled kernels care as much about the rows as about the columns.
@@ -221,12 +225,16 @@ def pad(pick: Picker) -> Call:
         (none, (1, 0), (0, 1), (2, 1), (0, 3)),
         (one, none, (2, 0), (0, 2), none),
         (none, none, none, none, (2, 1)),
+        (none, none, none, (2, 1), none),
+        (none, none, none, one, one),
+        (none, none, none, (0, 1), (0, 1)),
+        (none, none, none, none, (3, 0)),
         (none,) * 5,
         (none, none, none, (3, 4), (17, 16)),
     )
     fixed = 0 if constant else 7 - rank
     offered = [(none,) * fixed + pattern[fixed:] for pattern in patterns]
-    padding = _for_each_axis(pick, "padding", rank, *offered[:4], rare=tuple(offered[4:]))
+    padding = _for_each_axis(pick, "padding", rank, *offered[:6], rare=tuple(offered[6:]))
     if not constant and any(map(any, padding[:2])):
         raise Infeasible("padding")
     least = {

@@ -10,6 +10,10 @@ from opconform.spec.operators.convolution import TERMS_PER_ELEMENT
 from opconform.spec.operators.reductions import OVERFLOW, WRAPS
 
 EMPTY = "Any size may be 0. A product of depth 0 is all zeros."
+_TWO_AXES = (
+    *("broadcast", "two batch axes", "a for all heads", "b for all heads"),
+    *("a for all samples", "b for all samples", "b for all"),
+)
 
 
 def _sizes(pick: Picker) -> Shape:
@@ -34,18 +38,24 @@ def matmul(pick: Picker) -> Call:
         "batched",
         "shared b",
         "broadcast",
-        rare=("shared a", "vector a", "vector b", "vectors", "two batch axes"),
+        rare=("shared a", "vector a", "vector b", "vectors", *_TWO_AXES[1:], "batch of one"),
     )
     rows, depth, columns = _sizes(pick)
     a_batch: Shape = ()
     b_batch: Shape = ()
     if form not in ("matrices", "vectors"):
         batch = pick.size("batch", minor=True)
-        outer = pick.size("outer", minor=True) if form in ("broadcast", "two batch axes") else 1
+        outer = pick.size("outer", minor=True) if form in _TWO_AXES else 1
         a_batch, b_batch = {
             "batched": ((batch,), (batch,)),
             "broadcast": ((outer, 1), (batch,)),
             "two batch axes": ((outer, batch), (outer, batch)),
+            "a for all heads": ((outer, 1), (outer, batch)),
+            "b for all heads": ((outer, batch), (outer, 1)),
+            "a for all samples": ((batch,), (outer, batch)),
+            "b for all samples": ((outer, batch), (1, batch)),
+            "b for all": ((outer, batch), ()),
+            "batch of one": ((batch,), (1,)),
             **dict.fromkeys(("shared b", "vector b"), ((batch,), ())),
             **dict.fromkeys(("shared a", "vector a"), ((), (batch,))),
         }[form]

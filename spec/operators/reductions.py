@@ -41,7 +41,8 @@ def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any)
     rank = pick.one_of("rank", 2, 1, 3, 4, rare=(0,) * (least <= 1))
     common = [(-1,), None, (0,), (1,), (0, 2)][: (0, 3, 3, 5, 5)[rank]] or [None]
     rare = [(rank - 1,), (-rank,), (1, 0), (-2, -1), (1, 2), (-1, 0, 1), (2, 3), (0, 2, 3)]
-    axis = pick.such_as("axis", *common, rare=tuple(rare[: (0, 0, 4, 6, 8)[rank]]))
+    rare += [(2,), (0, 1, 2), (1, 3), (0, 3), (1, 2, 3), (0, 1, 3)]
+    axis = pick.such_as("axis", *common, rare=tuple(rare[: (0, 0, 4, 6, 14)[rank]]))
     keepdims = pick.flag("keepdims")
     axes = tuple(range(rank)) if axis is None else axis
     shape = _shape(pick, rank, axes, least)
@@ -53,7 +54,9 @@ def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any)
 
 def _along_one_axis(pick: Picker, least: int, inert: float | None = None) -> Call:
     rank = pick.one_of("rank", 2, 1, 3, 4)
-    axis = pick.such_as("axis", *(-1, 0, 1)[: (2, 2, 3, 3)[rank - 1]], rare=(rank - 1, -rank))
+    axis = pick.such_as(
+        "axis", *(-1, 0, 1)[: (2, 2, 3, 3)[rank - 1]], rare=(rank - 1, -rank, *[-2] * (rank > 2))
+    )
     shape = _shape(pick, rank, (axis,), least)
     return Call(pick.tensor("x", shape, _values(shape, (axis,), inert)), axis=axis)
 

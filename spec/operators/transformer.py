@@ -35,8 +35,12 @@ def attention(pick: Picker) -> Call:
     queries = pick.size("queries", least=1)
     same = pick.one_of("lengths", "any", "equal") == "equal"
     keys = pick.size("keys", least=queries if same else 1, most=queries if same else None)
-    form = pick.one_of("mask", None, "full", "shared", "for each sample", rare=("padding",))
-    leading = {"full": (batch, heads), "shared": ()}.get(form, (batch, 1))
+    form = pick.one_of(
+        "mask", None, "full", "shared", "for each sample", rare=("padding", "for each head")
+    )
+    leading = {"full": (batch, heads), "shared": (), "for each head": (1, heads)}.get(
+        form, (batch, 1)
+    )
     mask = pick.tensor("mask", (*leading, 1 if form == "padding" else queries, keys), dtype=BOOL)
     mask.optional, mask.present = True, form is not None
     scores = prod((max(batch, 1), heads, queries, keys))

@@ -10,7 +10,7 @@ import pytest
 from opconform import Backend
 from opconform.backends.runner import Runner
 from opconform.conformance.cases.case import realise
-from opconform.conformance.cases.drawing import draw
+from opconform.conformance.cases.drawing import ANY, SMALL, draw
 from opconform.conformance.cases.space import SINGLE, Space
 from opconform.conformance.examiner import Examiner
 from opconform.reference.arithmetic import Arithmetic
@@ -32,7 +32,10 @@ def ordinary_cases(operator, dtype, count):
     """Small, contiguous and not empty, with normal values, and attributes drawn at random."""
     space, dice = Space(operator, dtype, layouts=("contiguous",)), random.Random(operator.name)
     wanted = {"values": "normal", "sequence": SINGLE}
-    plans = (draw(space, dice.random, wanted, budget=2**12, small=n % 2) for n in range(20 * count))
+    plans = (
+        draw(space, dice.random, wanted, budget=2**12, style=(ANY, SMALL)[n % 2])
+        for n in range(20 * count)
+    )
     filled = (p for p in plans if p and np.prod(p.call.result) and p.call.cost <= 2**14)
     return [realise(space, plan.seeded(n)) for n, plan in enumerate(islice(filled, count))]
 

@@ -1,0 +1,108 @@
+"""The layers of real models, for which libraries have kernels of their own.
+
+Each needs more choices at once than pairs or chance would bring together. Sizes count multiples
+above their least, as in `TypicalCases`.
+"""
+
+from collections.abc import Iterator
+from itertools import cycle, product
+from typing import Any
+
+from opconform.conformance.cases.survey import Survey
+from opconform.spec.choices import Description, Option
+
+# Kernel, stride, padding and dilation. The first five are in nearly every network.
+_CONVOLUTIONS: tuple[tuple[int, int, Any, int], ...] = (
+    *((3, 1, (1, 1), 1), (3, 2, (1, 1), 1), (1, 1, (0, 0), 1), (1, 2, (0, 0), 1)),
+    *((3, 2, "SAME", 1), (3, 1, (2, 2), 2), (5, 1, (2, 2), 1), (5, 2, (2, 2), 1)),
+    *((7, 2, (3, 3), 1), (7, 1, (3, 3), 1), (2, 2, (0, 0), 1), (4, 4, (0, 0), 1)),
+    *((4, 2, (1, 1), 1), (2, 1, "SAME", 1), (4, 1, (3, 0), 1), (11, 4, (2, 2), 1)),
+)
+_POOLS = ((2, 2, 0), (3, 2, 1), (3, 2, 0), (3, 1, 1), (5, 1, 2), (7, 7, 0))
+_BROADCASTS: tuple[Description, ...] = (
+    {"rank": 2, "broadcast": "y", "dropped_axes": 1},  # a bias
+    {"rank": 3, "broadcast": "y", "dropped_axes": 2},
+    {"rank": 2, "broadcast": "x", "dropped_axes": 1},
+    {"rank": 2, "broadcast": "y", "y_broadcast": "last"},  # a factor for each row
+    {"rank": 2, "broadcast": "y", "dropped_axes": 2},  # a scalar
+    {"rank": 4, "broadcast": "y", "y_broadcast": "channel"},
+    {"rank": 4, "broadcast": "y", "y_broadcast": "middle"},  # a padding mask
+    {"rank": 3, "broadcast": "y", "y_broadcast": "middle"},
+)
+_FORMATS = ("NCHW", "NHWC")
+
+
+def _image(stride: int, is_odd: int, data_format: str) -> Description:
+    """Three or four windows on each axis, with or without a cell left over."""
+    side = 2 * stride + 2 - is_odd
+    sizes = {"width": side + 2 * stride, "height": side, "depth": 1 + is_odd, "batch": 2}
+    return {"data_format": data_format, **sizes}
+
+
+def _convolutions(rank: int) -> Iterator[Description]:
+    turns = cycle((0, 1, 3, 2, 1))
+    for index, (kernel, stride, padding, dilation) in enumerate(_CONVOLUTIONS):
+        window = {
+            "kernel_side": kernel,
+            "stride": (stride,) * rank,
+            "padding": padding if isinstance(padding, str) else (padding,) * rank,
+            "dilation": (dilation,) * rank,
+        }
+        for grouping, data_format in product(("any", "depthwise"), _FORMATS):
+            for turn in (0, 1, 2) if index < 5 else (next(turns),):
+                wide, is_odd = turn < 2, turn % 2
+                if grouping == "depthwise":
+                    widths = {"groups": 16 if wide else 5, "filters": 1}
+                else:
+                    widths = {"groups": 1, "channels": 16 if wide and kernel < 5 else 3}
+                    widths["filters"] = 16 if wide else 20
+                options = {"grouping": grouping, "bias": turn != 1, "residual": turn == 0}
+                yield window | options | widths | _image(stride, is_odd, data_format)
+    for data_format in _FORMATS:
+        flat = {"kernel_height": 1, "kernel_width": 7, "kernel_depth": 1, "padding": "SAME"}
+        yield {**flat, "groups": 1, **_image(2, 0, data_format)}
+        small = {"data_format": data_format, "width": 2, "height": 2, "depth": 1, "batch": 1}
+        yield {"groups": 1, "channels": 67, "filters": 69, **small}
+
+
+def _pools() -> Iterator[Description]:
+    for (kernel, stride, padding), data_format, turn in product(_POOLS, _FORMATS, range(4)):
+        window = {"kernel": (kernel,) * 2, "stride": (stride,) * 2, "padding": (padding,) * 2}
+        options = {"ceil_mode": turn > 1, "count_include_pad": turn in (1, 2)}
+        channels = {"channels": 16 if turn in (0, 3) else 5}
+        yield window | options | channels | _image(stride, turn % 2, data_format)
+
+
+def _broadcasts() -> Iterator[Description]:
+    for pattern in _BROADCASTS:
+        sizes = ((5, 19), (8, 64), (1031, 5), (3, 1031)) if pattern["rank"] == 2 else ((7, 19),)
+        for rows, columns in sizes:
+            yield {**pattern, "rows": rows, "columns": columns}
+
+
+def _attentions() -> Iterator[Description]:
+    """Prefill, a chunk of it, and decoding, with each sharing of heads."""
+    sharings = ({"kv_heads": 2}, {"kv_heads": 2, "heads": 2}, {"kv_heads": 1, "heads": 4})
+    masks = cycle((None, "padding", None, "full", None))
+    for heads, causal in product(sharings, (False, True)):
+        grouping = "grouped" if "heads" in heads else "none"
+        common = {**heads, "grouping": grouping, "causal": causal}
+        yield {**common, "lengths": "equal", "queries": 32, "depth": 32, "batch": 1}
+        yield {**common, "queries": 19, "keys": 131, "depth": 8, "mask": next(masks)}
+        yield {**common, "queries": 1, "keys": 259, "depth": 16, "mask": next(masks)}
+    for causal in (False, True):
+        one_head = {"kv_heads": 1, "batch": 1, "causal": causal}
+        yield {**one_head, "lengths": "equal", "queries": 131, "depth": 16}
+
+
+def layers(survey: Survey) -> Iterator[Description]:
+    """An operator is known by the names of its choices, so a user's own may have none."""
+    choices = survey.choices
+    if "kernel_side" in choices and isinstance(stride := choices["stride"], Option):
+        yield from _convolutions(len(stride.simplest))
+    elif "ceil_mode" in choices:
+        yield from _pools()
+    elif "kv_heads" in choices:
+        yield from _attentions()
+    elif "broadcast" in choices:
+        yield from _broadcasts()
