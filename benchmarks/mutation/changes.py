@@ -37,6 +37,12 @@ _FUNCTIONS = {
     "zeros": "ones",
     "zeros_like": "ones_like",
 }
+_NAIVE = {
+    "expm1": "xp.exp({}) - 1",
+    "log1p": "xp.log(1 + {})",
+    "erfc": "1 - special(xp).erf({})",
+    "hypot": "xp.sqrt({} ** 2 + {} ** 2)",
+}
 
 
 def _but(node: ast.expr, **fields: object) -> ast.expr:
@@ -108,4 +114,29 @@ def swapped_operator(node: ast.expr, parent: ast.AST) -> Replacements:
         yield _but(node, func=_but(node.func, attr=_FUNCTIONS[node.func.attr]))
 
 
-CHANGES = (off_by_one, swapped_axes, dropped_cast, flipped_comparison, swapped_operator)
+def dropped_branch(node: ast.expr, parent: ast.AST) -> Replacements:
+    if isinstance(node, ast.IfExp):
+        yield from (node.body, node.orelse)
+    elif _called(node) == "where" and len(node.args) == 3:
+        yield from (arg for arg in node.args[1:] if not isinstance(arg, ast.Constant))
+    elif _called(node) in ("clip", "maximum", "minimum", "max") and len(node.args) > 1:
+        yield node.args[0]
+
+
+def dropped_term(node: ast.expr, parent: ast.AST) -> Replacements:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub | ast.BitAnd):
+        yield from (x for x in (node.left, node.right) if _integer(x) is None)
+
+
+def lost_precision(node: ast.expr, parent: ast.AST) -> Replacements:
+    if isinstance(node, ast.Constant) and type(node.value) is float and node.value:
+        yield ast.Constant(node.value * (1 + 2**-14))
+    elif _called(node) in _NAIVE:
+        arguments = (f"({ast.unparse(argument)})" for argument in node.args)
+        yield ast.parse(_NAIVE[_called(node)].format(*arguments), mode="eval").body
+
+
+CHANGES = (
+    *(off_by_one, swapped_axes, dropped_cast, flipped_comparison, swapped_operator),
+    *(dropped_branch, dropped_term, lost_precision),
+)

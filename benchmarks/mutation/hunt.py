@@ -18,8 +18,7 @@ from tests.kernels.registry import Entry
 
 Coverage = dict[tuple[str, int], set[str]]  # the operators that execute each line of each file
 
-# A line that many operators share is checked through a sample of them.
-MOST_QUICK_OPERATORS, MOST_STANDARD_OPERATORS = 6, 2
+MOST_OPERATORS_IN_DEPTH = 2  # of those that share a line; the rest get quick checks of two dtypes
 MOST_CPU_SECONDS = 30  # for one cell
 MOST_EXTRA_BYTES = 2 * 2**30
 
@@ -85,13 +84,13 @@ def operators_meeting(mutant: Mutant, coverage: Coverage) -> list[str]:
 
 def _cells(ops: list[str]) -> Iterator[tuple[str, str, str]]:
     """Efforts, operators and dtypes, the cheapest first."""
-    many, few = ops[:MOST_QUICK_OPERATORS], ops[:MOST_STANDARD_OPERATORS]
-    yield from (
-        ("quick", op, dtype) for at in (0, 1) for op in many for dtype in _dtypes(op)[at:][:1]
-    )
-    yield from (("quick", op, dtype) for op in few for dtype in _dtypes(op)[2:])
-    yield "standard", few[0], _dtypes(few[0])[0]
-    yield "standard", few[-1], _dtypes(few[-1])[:2][-1]
+    few = ops[:MOST_OPERATORS_IN_DEPTH]
+    for effort, operators, dtypes in (
+        ("quick", ops, slice(2)),
+        ("quick", few, slice(2, None)),
+        ("standard", few, slice(2)),
+    ):
+        yield from ((effort, op, dtype) for op in operators for dtype in _dtypes(op)[dtypes])
 
 
 def _raise_timed_out(*_: object) -> None:
