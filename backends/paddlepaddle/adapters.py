@@ -154,6 +154,12 @@ def attention(
     return result.transpose(heads_third)
 
 
+def cross_entropy(logits: Tensor, labels: Tensor, *, reduction: str, ignore_index: int) -> Tensor:
+    if reduction == "mean" and (labels < 0).any():
+        raise Unsupported("To Paddle's mean, a negative ignore_index means that no row is ignored")
+    return functional.cross_entropy(logits, labels, reduction=reduction, ignore_index=ignore_index)
+
+
 def reshape(x: Tensor, *, shape: Shape) -> Tensor:
     return paddle.reshape(x, list(shape))
 

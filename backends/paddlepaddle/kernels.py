@@ -100,7 +100,7 @@ KERNELS: dict[str, Entry] = {
     # transformer
     "attention": Entry(adapters.attention, "softmax"),
     "embedding": Entry(functional.embedding),
-    "cross_entropy": Entry(functional.cross_entropy, "cross_entropy_with_softmax"),
+    "cross_entropy": Entry(adapters.cross_entropy, "cross_entropy_with_softmax"),
     # movement
     "channel_shuffle": Entry(functional.channel_shuffle),
     "transpose": Entry(lambda x, *, axes: paddle.transpose(x, list(axes))),
