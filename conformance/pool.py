@@ -5,6 +5,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Generator, Sequence
+from typing import Any
 
 from opconform.conformance.known_file import Entry
 from opconform.conformance.processes.child import Child, Lost
@@ -27,21 +28,24 @@ def worker_count(given: str | None) -> int:
 
 
 class Pool:
-    """A thread for each worker hands it one cell at a time, and replaces it if it dies.
+    """A thread for each worker hands it one job at a time, and replaces it if it dies.
 
     The threads put cells in the record themselves, where no Ctrl-C can come between.
     """
 
+    WORKER, METHOD = "opconform.conformance.worker:Worker", "run"
+    UNFINISHED = "The cells that had not finished are marked not_run."
+
     def __init__(self, settings: Settings, record: Record, known: Sequence[Entry] = ()) -> None:
-        self._settings, self._record, self._known = settings, record, known
-        self._waiting = deque(record.results.cells)
+        self._settings, self.record, self._known = settings, record, known
+        self.jobs: deque[tuple[Any, ...]] = deque((x.op, x.dtype) for x in record.results.cells)
         self._done: queue.SimpleQueue[Cell | Exception] = queue.SimpleQueue()
         self._children: list[Child] = []
         self._stopped = False
 
     def run(self, workers: int) -> Generator[Cell]:
         """Yields each cell once it is in the record."""
-        count = len(self._waiting)
+        count = len(self.jobs)
         threads = [
             threading.Thread(target=self._drive, args=(number,))
             for number in range(min(workers, count))
@@ -61,11 +65,17 @@ class Pool:
                         child.kill()
                     thread.join(0.05)
 
+    def _finish(self, report: dict[str, Any]) -> Cell:
+        return self.record.add(report)
+
+    def _lose(self, job: tuple[Any, ...], reason: str) -> Cell:
+        return self.record.mark_lost("-".join(job), reason)
+
     def _drive(self, number: int) -> None:
         child = None
         while not self._stopped:
             try:
-                cell = self._waiting.popleft()
+                job = self.jobs.popleft()
             except IndexError:
                 break
             try:
@@ -74,12 +84,12 @@ class Pool:
                     child = Child({**QUICK_ALLOCATION, **os.environ, **single_threaded})
                     self._children.append(child)
                     arguments = self._settings, number, self._known, {**os.environ}
-                    child.call("opconform.conformance.worker:Worker", *arguments)
-                self._done.put(self._record.add(child.call("run", cell.op, cell.dtype)))
+                    child.call(self.WORKER, *arguments)
+                self._done.put(self._finish(child.call(self.METHOD, *job)))
             except Lost as lost:
                 child = None
                 if not self._stopped:
-                    self._done.put(self._record.mark_lost(cell.name, f"Its worker {lost}"))
+                    self._done.put(self._lose(job, f"Its worker {lost}"))
             except Exception as error:
                 self._done.put(error)
                 break

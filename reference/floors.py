@@ -9,6 +9,7 @@ themselves, and each step keeps only the allowance that it has not spent.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -255,7 +256,14 @@ def as_float32(stored: Array) -> Array:
     """Stored values as float32, or as they are if that would round them."""
     if stored.itemsize >= 4:
         return stored
-    return (widen(stored) if stored.dtype == np.float16 else stored).astype(np.float32)
+    if stored.dtype == np.float16:  # NumPy's own cast is not vectorised
+        return np.asarray(_float16_values().take(stored.view(np.uint16), mode="wrap"))
+    return stored.astype(np.float32)
+
+
+@cache
+def _float16_values() -> Array:
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 def evaluate_floors(

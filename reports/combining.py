@@ -89,8 +89,11 @@ def _carry_cases(reported: Reported) -> None:
     carried, lost = set(), 0
     for cell in results.cells:
         for finding in cell.findings:
+            # A case's name has its checksum, so any shard's copy will do.
+            folders = [path.parent for path in reported.run.files]
+            having = (x for x in folders if (x / "cases" / Path(finding.case).name).exists())
             try:
-                text = stored_case_text(finding, reported.run.origins[cell.name].parent)
+                text = stored_case_text(finding, next(having, folders[0]))
             except UsageError:
                 lost += 1
                 continue

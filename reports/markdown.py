@@ -18,6 +18,7 @@ def render_markdown(results: Results, comparison: Comparison | None = None) -> s
         f"## {_escaped(results.backend)}: {results.verdict.lower()}",
         _figures({results.backend: results}),
         f"Declared precision: {_escaped(overview.precision)}.",
+        *(_escaped(line) for cell in results.cells for line in cell.sweep_summary),
         _fenced(results.command),
     ]
     if comparison:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 
 from opconform.reports.results import Cell, Results, Shard
+from opconform.reports.sweeps import concluded, joined
 from opconform.spec.errors import UsageError
 
 _VERSION = re.compile(r"v?\d+\.\d+\S*")
@@ -18,7 +20,6 @@ class Run:
 
     results: Results
     files: list[Path]
-    origins: dict[str, Path]  # the file of each cell
     gaps: list[str] = field(default_factory=list)
 
 
@@ -40,13 +41,9 @@ def gather(loaded: Sequence[tuple[Path, Results]]) -> list[Run]:
         name = results.backend if results.environment else names.get(_typed(results))
         groups.setdefault(name if results.shard else place, []).append((path, results))
     return [
-        _merged(group) if group[0][1].shard else Run(group[0][1], [group[0][0]], _origins(group))
+        _merged(group) if group[0][1].shard else Run(group[0][1], [group[0][0]])
         for group in groups.values()
     ]
-
-
-def _origins(group: list[tuple[Path, Results]]) -> dict[str, Path]:
-    return {cell.name: path for path, results in group for cell in results.cells}
 
 
 def _typed(results: Results) -> str:
@@ -62,6 +59,15 @@ def _identity(results: Results, shard: Shard) -> dict[str, str]:
     }
     stated = {"seed": str(results.seed), "effort": results.effort}
     return {"number of shards": str(shard.count), **shard.run, **stated, **versions}
+
+
+def _whole_sweep(shards: list[Cell]) -> Cell:
+    whole = reduce(joined, shards)
+    assert whole.sweep is not None
+    if any(cell.name != whole.name for cell in shards):
+        raise UsageError("The shards of a sweep must all have the same cell.")
+    trouble = next((cell.reason for cell in shards if cell.status == "error"), "")
+    return concluded(whole, whole.sweep.parts, trouble)
 
 
 def _merged(group: list[tuple[Path, Results]]) -> Run:
@@ -86,6 +92,8 @@ def _merged(group: list[tuple[Path, Results]]) -> Run:
             )
         given[shard.index] = path
     finished = {cell.name: cell for _, results, _ in shards for cell in results.cells}
+    if swept := [cell for _, results, _ in shards for cell in results.cells if cell.sweep]:
+        finished = {swept[0].name: _whole_sweep(swept)}
     cells = []
     for place, planned in enumerate(whole.planned):
         index, blank = place % whole.count + 1, Cell(*planned)
@@ -104,4 +112,4 @@ def _merged(group: list[tuple[Path, Results]]) -> Run:
         for index in range(1, whole.count + 1)
         if index not in given
     ]
-    return Run(merged, list(given.values()), _origins(group), gaps)
+    return Run(merged, list(given.values()), gaps)

@@ -84,6 +84,7 @@ def _details(cell: Cell) -> dict[str, Any]:
         "status": None,
         "findings": None,
         "known": None,
+        "sweep": cell.sweep_summary,
         "worst_ulp": float(f"{cell.worst_ulp:.3g}"),
         "worst_score": float(f"{cell.worst_score:.3g}"),
         "declared": [

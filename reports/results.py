@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 import msgspec
 
+from opconform.reports.text import counted
 from opconform.spec.dtypes import DTYPES
 from opconform.spec.precision import Precision
 from opconform.spec.tolerances import Tolerance
@@ -50,6 +51,13 @@ class Finding:
     choices: dict[str, str]  # those of the smallest case that are not at their simplest
     when: Conditions = field(default_factory=dict)  # met by every case that showed this fault
     errors: ErrorMap | None = None
+    inputs: Count = 0  # in a sweep, how many fail in this way; 0 if whole calls fail
+    group: str = ""  # and what they have in common, beside the kind
+
+    @property
+    def extent(self) -> str:
+        group = f" ({self.group})" if self.group else ""
+        return f"{counted(self.inputs, 'input')} of the sweep{group}" if self.inputs else ""
 
     @property
     def headline(self) -> str:
@@ -59,7 +67,8 @@ class Finding:
 
     @property
     def text(self) -> str:
-        return f"{self.message}\n  replay: {self.replay}"
+        extent = f"\n  affects: {self.extent}" if self.extent else ""
+        return f"{self.message}{extent}\n  replay: {self.replay}"
 
 
 @dataclass
@@ -87,6 +96,16 @@ class Declared:
 
 
 @dataclass
+class Sweep:
+    """What a cell of `opconform sweep` has besides."""
+
+    inputs: Count  # of all shards, counted again for each kernel and setting of the attributes
+    parts: Count  # into which they are cut
+    parts_done: Count = 0
+    worst: str = ""  # the input at which the error is `worst_ulp`
+
+
+@dataclass
 class Cell:
     op: str
     dtype: str
@@ -109,6 +128,17 @@ class Cell:
     findings: list[Finding] = field(default_factory=list)  # that no known failure excuses
     known: list[Known] = field(default_factory=list)
     seconds: float = 0.0
+    sweep: Sweep | None = None
+
+    @property
+    def sweep_summary(self) -> list[str]:
+        if self.sweep is None or not self.sweep.inputs:
+            return []
+        judged = f"{self.elements:,} of {self.sweep.inputs:,} inputs judged"
+        unjudged = f", {self.unjudged:,} unjudged" * bool(self.unjudged)
+        refused = f", {counted(sum(self.refused.values()), 'part')} refused" * bool(self.refused)
+        worst = f"Worst error: {self.worst_ulp:.3g} ULP, at {self.sweep.worst}."
+        return [f"Swept: {judged}{unjudged}{refused}.", *[worst] * bool(self.sweep.worst)]
 
     @property
     def name(self) -> str:

@@ -1,5 +1,6 @@
 """The results as plain text for a terminal."""
 
+import time
 from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +17,7 @@ from opconform.reports.text import counted, printable
 
 MOST_CELLS_IN_FULL = 30
 MOST_ROWS_IN_FULL = 40
+SECONDS_PER_LINE = 30  # of a sweep's progress, where there is no terminal
 _STYLES = {"pass": "green", "known": "yellow", "unsupported": "dim"}
 
 
@@ -31,9 +33,16 @@ def show_progress(finishing: Generator[Cell], total: int) -> None:
     bar = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
     with closing(finishing), bar:
         task, failed = bar.add_task("starting", total=total), 0
-        for cell in finishing:
+        last_line = time.monotonic()
+        for done, cell in enumerate(finishing, 1):
             failed += cell.status == "fail"
-            bar.update(task, advance=1, description=f"{failed} failed, at {cell.name}")
+            text = f"{failed} failed, at {cell.name}"
+            if cell.sweep:
+                text = f"{cell.elements:,} inputs judged, {counted(len(cell.findings), 'finding')}"
+            bar.update(task, advance=1, description=text)
+            if cell.sweep and bar.disable and time.monotonic() > last_line + SECONDS_PER_LINE:
+                errors.print(f"{done / total:.0%}: {text}")
+                last_line = time.monotonic()
 
 
 def print_findings(console: Console, cells: list[Cell]) -> None:
@@ -48,6 +57,8 @@ def print_findings(console: Console, cells: list[Cell]) -> None:
 
 def print_summary(console: Console, results: Results, folder: Path | None) -> None:
     _print_matrix(console, results)
+    for line in (line for cell in results.cells for line in cell.sweep_summary):
+        console.print(printable(line))
     for cell, entry in results.stale:
         stale = f"{cell.op} {cell.dtype}: a known failure is stale. {entry.stale} ({entry.case})"
         console.print(printable(stale), style="yellow")

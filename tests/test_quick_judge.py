@@ -17,6 +17,7 @@ from opconform.conformance.large import pointwise
 from opconform.conformance.large.axes import axes_of, is_pointwise
 from opconform.conformance.large.given import Given, judge_given
 from opconform.conformance.large.quick import passes_quickly
+from opconform.conformance.large.screening import rounded_bits
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
 from opconform.reference.floors import SHARE, evaluate_floors
@@ -70,6 +71,16 @@ def test_all_within_a_floor_is_within_the_bound(family):
                     (floor > 0) | (truth.value != nearest(right.value, FLOAT32))
                 )
             assert not beyond.any(), (operator.name, attributes)
+
+
+def test_rounding_to_float16_is_numpys():
+    leading = np.arange(2**20, dtype=np.uint32) << 12  # every float16, and every tie between two
+    values = np.concatenate([leading, leading + 1, leading - 1]).view(np.float32)
+    values = values[~(np.abs(values) < 2.0**-26) | (np.arange(values.size) % 64 == 0)]
+    with np.errstate(all="ignore"):
+        got, right = rounded_bits(values, FLOAT16), values.astype(np.float16)
+    assert np.array_equal(np.isnan(got.view(np.float16)), np.isnan(right))
+    assert np.array_equal(got[~np.isnan(right)], right.view(np.uint16)[~np.isnan(right)])
 
 
 POINTWISE = [

@@ -21,7 +21,7 @@ from opconform.conformance.large.screening import (
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, evaluate, reference_of
 from opconform.reference.floors import as_float32, evaluate_floors
-from opconform.spec.dtypes import BOOL, BY_NUMPY, Array, DType
+from opconform.spec.dtypes import BOOL, BY_NUMPY, Array
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import ulp, widen
 
@@ -99,9 +99,7 @@ class Pointwise:
     def _doubts(self, inputs: list[Array], got: Array) -> Array:
         dtype = BY_NUMPY[got.dtype]
         hunting = self._finely and self.worst_ulp < 0.5
-        guess = None if hunting else self._guess(inputs, dtype)
-        if guess is not None:
-            at = np.flatnonzero(got.view(dtype.bits) != guess)
+        if not hunting and (at := self._differing(inputs, got)) is not None:
             self.inexact += at.size
             return at
         truth = evaluate_floors(self._operator, inputs, self._attributes)
@@ -125,15 +123,18 @@ class Pointwise:
         unusual.flat[at] = True
         return np.flatnonzero(unusual)
 
-    def _guess(self, inputs: list[Array], dtype: DType) -> Array | None:
-        """The bits of the rounded truth, where they cost less than the truth does."""
-        if dtype is not self.rules.storage:
+    def _differing(self, inputs: list[Array], got: Array) -> Array | None:
+        """Where `got` is not the rounded truth, if that costs less than the truth itself does."""
+        if (dtype := BY_NUMPY[got.dtype]) is not self.rules.storage:
             return None
         reference = reference_of(self._operator)
         if reference in _IEEE and not self.rules.precision.finite_only:
-            return rounded_bits(reference(*map(as_float32, inputs)), dtype)
+            single = reference(*map(as_float32, inputs))
+            at = np.flatnonzero(inexact(got, single))
+            return at[~(np.isnan(picked(single, at)) & np.isnan(picked(got, at)))] if at.size else at
         if len(inputs) == 1 and dtype.size == 2:
-            return np.asarray(self._table.take(inputs[0].view(np.uint16), mode="wrap"))
+            right = self._table.take(inputs[0].view(np.uint16), mode="wrap")
+            return np.flatnonzero(got.view(np.uint16) != right)
         return None
 
     @cached_property

@@ -40,7 +40,25 @@ def tiles(shape: Shape, most: int = TILE) -> Iterator[tuple[int, tuple[slice, ..
 
 def rounded_bits(truth: Array, dtype: DType) -> Array:
     """Through float32, as any kernel may round."""
-    return truth.astype(np.float32, copy=False).astype(dtype.numpy, copy=False).view(dtype.bits)
+    single = truth.astype(np.float32, copy=False)
+    if dtype is FLOAT16 and single.size > 256:
+        return _float16_bits(single)
+    return single.astype(dtype.numpy, copy=False).view(dtype.bits)
+
+
+def _float16_bits(single: Array) -> Array:
+    """NumPy's own cast is not vectorised, and is ten times slower still where it underflows."""
+    size = np.minimum(np.abs(single), np.float32(2**16))
+    exponent = np.maximum(size, np.float32(FLOAT16.smallest_normal)).view(np.uint32)
+    exponent &= 0x7F80_0000
+    exponent += 13 << 23  # now a power of two whose last place is float16's
+    size += exponent.view(np.float32)
+    bits = size.view(np.uint32)
+    bits += (exponent >> 13) - (126 << 10)  # the low half now has the significand and the exponent
+    bits |= single.view(np.uint32) >> 16 & 0x8000
+    narrow = bits.astype(np.uint16)
+    narrow[np.isnan(single)] = 0x7E00
+    return narrow
 
 
 def inexact(got: Array, truth: Array) -> Array:

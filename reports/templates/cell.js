@@ -18,7 +18,7 @@ function measures(cell) {
     { class: "tiles" },
     tile(count(cell.cases), "cases"),
     tile(count(cell.elements), `elements judged, ${count(cell.unjudged)} unjudged`),
-    cell.ulp_histogram && tile(`${rounded(cell.worst_ulp)} ULP`, "worst error"),
+    (cell.ulp_histogram || cell.sweep) && tile(`${rounded(cell.worst_ulp)} ULP`, "worst error"),
     cell.ulp_histogram && tile(ofAllowed, "of what is allowed, at worst"),
   );
 }
@@ -60,6 +60,7 @@ function openCell(name) {
     cell.sizes && sizesCovered(cell.sizes),
     pairs([
       ["family", cell.family],
+      ["sweep", cell.sweep?.join(" ")],
       ["layouts", tallied(cell.layouts)],
       ["data formats", tallied(cell.data_formats)],
       ...(cell.declared ?? []).map((parts) => ["declared", parts.filter(Boolean).join(". ")]),

@@ -9,6 +9,10 @@ from opconform.conformance.settings import FLAGS
 
 Command = Callable[..., Any]
 
+WORKERS = click.option(
+    "-n", "--workers", metavar="WORKERS", help="Processes. Default: auto, one a core."
+)
+
 
 def with_flags(*names: str) -> Callable[[Command], Command]:
     """Adds the named flags of a run, or all of them."""

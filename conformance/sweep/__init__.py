@@ -1,0 +1,1 @@
+"""Sweeps: every possible input of one elementwise operator in one dtype."""
