@@ -2,6 +2,7 @@
 
 from tests.kernels import (  # noqa: F401
     batch_3,
+    batch_4,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
