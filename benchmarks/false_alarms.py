@@ -40,7 +40,7 @@ SUMMING_FAMILIES = (
 
 
 def is_statistical(operator: Operator) -> bool:
-    rounds = operator.accuracy not in (Accuracy.EXACT, Accuracy.SELECTED)
+    rounds = (operator.forward or operator).accuracy not in (Accuracy.EXACT, Accuracy.SELECTED)
     return operator.accuracy is Accuracy.RANDOM or (rounds and operator.family in SUMMING_FAMILIES)
 
 
@@ -72,8 +72,8 @@ def may_be_sampled(space: Space, plan: Plan) -> bool:
 def only_sampled_cases() -> Iterator[None]:
     planned = stages.planned
 
-    def sampled(space: Space, *rest: object) -> list[Plan]:
-        return [plan for plan in planned(space, *rest) if may_be_sampled(space, plan)]
+    def sampled(space: Space, *rest: object, **options: object) -> list[Plan]:
+        return [plan for plan in planned(space, *rest, **options) if may_be_sampled(space, plan)]
 
     with mock.patch.object(stages, "planned", sampled):
         yield

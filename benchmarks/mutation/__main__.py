@@ -3,23 +3,24 @@
     python -m benchmarks.mutation [TEXT ...] [--seed 0] [--verbose]
 
 The command fails if a mutant survives that survivors.toml does not explain, if one dies that the
-file calls a right kernel, or if the file names a mutant that no longer exists.
+file explains, or if the file names a mutant that no longer exists.
 """
 
 import argparse
 import contextlib
 import tempfile
 from collections import Counter, defaultdict
+from typing import get_args
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks.mutation.hunt import Death, covered_lines, hunt, operators_meeting
 from benchmarks.mutation.mutants import all_mutants, kernels_with
-from benchmarks.mutation.survivors import Explanation, explanations
+from benchmarks.mutation.survivors import Explanation, Verdict, explanations
 
 RAISED, AT_QUICK, AT_STANDARD = "raised or hung", "failed a gate at quick", "at standard"
 UNEXPLAINED, WRONGLY_KILLED = "UNEXPLAINED SURVIVOR", "EXPLAINED BUT KILLED"
-FATES = (RAISED, AT_QUICK, AT_STANDARD, "equivalent", "permitted", UNEXPLAINED, WRONGLY_KILLED)
+FATES = (RAISED, AT_QUICK, AT_STANDARD, *get_args(Verdict), UNEXPLAINED, WRONGLY_KILLED)
 
 
 def fate_of(death: Death | None, explanation: Explanation | None) -> str:
@@ -59,9 +60,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), threadpool_limits(1):
         coverage = covered_lines(kernels_with(None))
         for mutant in chosen:
-            ops = operators_meeting(mutant, coverage)
-            death = hunt(mutant, ops, given.seed) if ops else None
-            fate = fate_of(death, explained.get(mutant.name))
+            ops, explanation = operators_meeting(mutant, coverage), explained.get(mutant.name)
+            death = hunt(mutant, ops, given.seed, every_dtype=explanation is None)
+            fate = fate_of(death, explanation)
             counts[mutant.change][fate] += 1
             if given.verbose or fate in (UNEXPLAINED, WRONGLY_KILLED):
                 print(f"{fate:<24}{mutant.name}", flush=True)

@@ -82,13 +82,13 @@ def operators_meeting(mutant: Mutant, coverage: Coverage) -> list[str]:
     return sorted(ops, key=lambda op: op != own)
 
 
-def _cells(ops: list[str]) -> Iterator[tuple[str, str, str]]:
+def _cells(ops: list[str], every_dtype: bool) -> Iterator[tuple[str, str, str]]:
     """Efforts, operators and dtypes, the cheapest first."""
     few = ops[:MOST_OPERATORS_IN_DEPTH]
     for effort, operators, dtypes in (
         ("quick", ops, slice(2)),
         ("quick", few, slice(2, None)),
-        ("standard", few, slice(2)),
+        ("standard", few, slice(None if every_dtype else 2)),
     ):
         yield from ((effort, op, dtype) for op in operators for dtype in _dtypes(op)[dtypes])
 
@@ -113,10 +113,12 @@ def _limited() -> Iterator[None]:
         resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
-def hunt(mutant: Mutant, ops: list[str], seed: int = 0) -> Death | None:
+def hunt(
+    mutant: Mutant, ops: list[str], seed: int = 0, *, every_dtype: bool = True
+) -> Death | None:
     """How the mutant died, or None if it passed every cell."""
     kernels = kernels_with(mutant)
-    for effort, op, dtype in _cells(ops):
+    for effort, op, dtype in _cells(ops, every_dtype):
         try:
             with _limited():
                 failure = first_failure(_entry(op, kernels[op], dtype), seed, effort=effort)

@@ -1,4 +1,4 @@
-"""Reads survivors.toml, which says why each surviving mutant is a right kernel."""
+"""Reads survivors.toml, which says why each survivor survives."""
 
 from pathlib import Path
 from typing import Literal
@@ -6,8 +6,11 @@ from typing import Literal
 import msgspec
 
 
+Verdict = Literal["equivalent", "permitted", "out of reach"]
+
+
 class Explanation(msgspec.Struct, forbid_unknown_fields=True):
-    verdict: Literal["equivalent", "permitted"]
+    verdict: Verdict
     reason: str
     mutants: list[str]
 

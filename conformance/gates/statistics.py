@@ -52,14 +52,14 @@ def measure_errors(stored: Array, expected: Expected) -> Errors | None:
             # Against the rounded truth, since the rounding of few distinct values is biased too.
             outward = np.sign(truth) * (got - nearest(truth, dtype))
             bias = float(np.mean(outward / np.sqrt(variance + np.square(spacing) / 12)))
-    at = int(np.argmax(scores))
-    worst = Element(
-        tuple(map(int, np.unravel_index(picked[at], stored.shape))),
-        float(got[at]),
-        float(truth[at]),
-        float(abs(got[at] - truth[at]) / spacing[at]),
-        float(0.5 + RMS_LIMIT * sigma[at] / spacing[at]),
-    )
+        at = int(np.argmax(scores))
+        worst = Element(
+            tuple(map(int, np.unravel_index(picked[at], stored.shape))),
+            float(got[at]),
+            float(truth[at]),
+            float(abs(got[at] - truth[at]) / spacing[at]),
+            float(0.5 + RMS_LIMIT * sigma[at] / spacing[at]),
+        )
     return Errors(rms, bias, worst)
 
 
