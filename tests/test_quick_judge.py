@@ -92,7 +92,7 @@ POINTWISE = [
 
 @pytest.mark.parametrize("dtype", [FLOAT32, FLOAT16, BFLOAT16], ids=str)
 def test_the_same_elements_are_wrong_and_the_same_error_is_worst(dtype, monkeypatch):
-    monkeypatch.setattr(pointwise, "TILE", 0)  # so that a small result is screened
+    monkeypatch.setattr(pointwise, "LARGEST_UNSCREENED", 0)
     rng, size = np.random.default_rng(0), 3000
     for turn, operator in enumerate(POINTWISE):
         plan = Space(operator, dtype).described({"dtype": "bfloat16"})

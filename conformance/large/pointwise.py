@@ -25,6 +25,7 @@ from opconform.spec.dtypes import BOOL, BY_NUMPY, Array
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import ulp, widen
 
+LARGEST_UNSCREENED = 2**16
 BATCH = 2**14  # elements whose radii are computed together
 # In float32 these give the rounded truth, on every processor.
 _IEEE = (np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.square, np.reciprocal)
@@ -57,6 +58,7 @@ class Pointwise:
     ) -> None:
         self._operator, self._attributes, self._finely = operator, attributes, finely
         self.rules = replace(rules, statistics=False)
+        self._is_ieee = reference_of(operator) in _IEEE and not rules.precision.finite_only
         self.worst_ulp = 0.0
         self.inexact = 0  # how many screened elements were not the rounded truth
 
@@ -79,10 +81,10 @@ class Pointwise:
         They count as judged, so all get their radius if `sample` has an unjudged one.
         """
         fit = can_screen(self._operator, self.rules) and BY_NUMPY[got.dtype] in (*SCREENED, BOOL)
-        screening = fit and got.size > TILE and not sample.measure.unjudged
+        screening = fit and got.size > LARGEST_UNSCREENED and not sample.measure.unjudged
         inputs = [x.reshape((1,) * (got.ndim - x.ndim) + x.shape) for x in inputs]
         doubts, count = [], 0
-        for start, place in tiles(got.shape):
+        for start, place in tiles(got.shape, 4 * TILE if screening and self._is_ieee else TILE):
             part = part_of(got, place)
             with np.errstate(all="ignore"):
                 parts = [_part_of_operand(x, place) for x in inputs]
@@ -103,6 +105,8 @@ class Pointwise:
             self.inexact += at.size
             return at
         truth = evaluate_floors(self._operator, inputs, self._attributes)
+        if truth.shape != got.shape:  # it need not depend on every tensor
+            truth = truth.moved(lambda array: np.broadcast_to(array, got.shape))
         if dtype is BOOL:
             return np.flatnonzero(_or_non_finite(got != (truth.value != 0), inputs))
         suspect = inexact(got, truth.value)
@@ -127,11 +131,12 @@ class Pointwise:
         """Where `got` is not the rounded truth, if that costs less than the truth itself does."""
         if (dtype := BY_NUMPY[got.dtype]) is not self.rules.storage:
             return None
-        reference = reference_of(self._operator)
-        if reference in _IEEE and not self.rules.precision.finite_only:
-            single = reference(*map(as_float32, inputs))
+        if self._is_ieee:
+            single = reference_of(self._operator)(*map(as_float32, inputs))
             at = np.flatnonzero(inexact(got, single))
-            return at[~(np.isnan(picked(single, at)) & np.isnan(picked(got, at)))] if at.size else at
+            return (
+                at[~(np.isnan(picked(single, at)) & np.isnan(picked(got, at)))] if at.size else at
+            )
         if len(inputs) == 1 and dtype.size == 2:
             right = self._table.take(inputs[0].view(np.uint16), mode="wrap")
             return np.flatnonzero(got.view(np.uint16) != right)

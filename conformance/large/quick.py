@@ -81,6 +81,8 @@ def _pointwise(
     dtype = judge.expected([x.flat[:1] for x in inputs]).dtype
     if got.dtype != dtype.numpy or got.shape != np.broadcast_shapes(*(x.shape for x in inputs)):
         return None
+    if operator.forward and any(x.shape != got.shape for x in inputs):
+        return None
     sample = judge.batch(inputs, got, np.arange(0, got.size, got.size // MOST_SAMPLES | 1), rules)
     total = replace(sample.measure, judged=got.size, unjudged=0)
     if total.failures or not total.telling or is_suspicious(sample.got, sample.expected):

@@ -42,10 +42,6 @@ class Inputs:
     def parts(self) -> int:
         return -(-self.count // PART)
 
-    @property
-    def per_part(self) -> int:
-        return self.count // self.parts
-
     def part(self, number: int) -> list[Array]:
         """The values of each tensor, in the order of their bits."""
         step = _count(self.dtypes[0]) // self.parts
