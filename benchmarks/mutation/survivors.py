@@ -5,7 +5,6 @@ from typing import Literal
 
 import msgspec
 
-
 Verdict = Literal["equivalent", "permitted", "out of reach"]
 
 

@@ -72,3 +72,26 @@ def test_unfair_masks_fail(spoil, complaint):
     p = np.full(SAMPLES, 0.5, np.float32)
     tosses = spoil(np.random.default_rng(0).random(SAMPLES)) < p
     assert complaint in verdict("bernoulli", FLOAT32, [tosses.astype(np.float32)], p).summary
+
+
+def normal_verdict(results, seeds):
+    stored = [np.asarray(result, np.float32) for result in results]
+    attributes = {"shape": stored[0].shape, "mean": 0.0, "std": 1.0, "seed": 1, "dtype": "float32"}
+    (law,) = truth_of("gaussian_random", (), attributes, FLOAT32)
+    return judge_distribution(stored, seeds, law, Arithmetic(FLOAT32, accuracy=Accuracy.RANDOM))
+
+
+@pytest.mark.parametrize("lag", [1, 1000, 4096, 5000])
+def test_a_correlation_is_found_at_its_own_lag(lag):
+    z = np.random.default_rng(0).standard_normal(8192 + lag)
+    failure = normal_verdict([(z[lag:] + 0.4 * z[:-lag]) / np.hypot(1, 0.4)], [1])
+    assert f"samples {lag:,} apart" in failure.summary
+
+
+def test_bad_luck_under_a_fixed_seed_is_no_failure():
+    """Such a kernel would repeat its samples, and so seem to confirm the failure."""
+    unlucky = np.random.default_rng(0).standard_normal(1000)
+    unlucky += 0.19 - unlucky.mean()
+    assert normal_verdict([unlucky], [1]).by_chance
+    assert normal_verdict([unlucky, unlucky], [1, 1]) is None
+    assert normal_verdict([unlucky + 0.2] * 2, [1, 1])

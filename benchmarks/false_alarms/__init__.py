@@ -1,0 +1,1 @@
+"""False alarms of the statistical gates: `python -m benchmarks.false_alarms`."""
