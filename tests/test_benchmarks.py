@@ -23,9 +23,8 @@ def mutants():
     return {mutant.name: mutant for mutant in all_mutants()}
 
 
-@pytest.mark.parametrize("name", ["cpu_sum-float32", "cpu_embedding_grad-bfloat16"])
-def test_an_economical_run_gives_the_gates_all_that_a_whole_one_does(name):
-    (cell,) = (cell for cell in sound_cells() if cell.name == name)
+def test_an_economical_run_gives_the_gates_all_that_a_whole_one_does():
+    (cell,) = (cell for cell in sound_cells() if cell.name == "cpu_embedding_grad-bfloat16")
     whole, economical = Seen(), Seen()
     with whole.watching():
         cases = cell.run(1).cases

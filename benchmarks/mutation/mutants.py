@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from unittest import mock
 
 import numpy as np
@@ -110,18 +110,30 @@ def all_mutants() -> list[Mutant]:
     return [mutant for path in sorted(FOLDER.glob("*.py")) for mutant in mutants_of(path)]
 
 
+@dataclass
+class _Importer:
+    """Finds and loads the mutant's module, and leaves all others to Python."""
+
+    mutant: Mutant
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        is_mutated = name == f"{portable.__name__}.{self.mutant.path.stem}"
+        return ModuleSpec(name, self) if is_mutated else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        exec(self.mutant.code(), vars(module))
+
+
 def kernels_with(mutant: Mutant | None) -> dict[str, Callable]:
     """The kernels by operator, from a fresh import that leaves the real modules as they are."""
-    get_code = SourceFileLoader.get_code
-
-    def mutated(loader: SourceFileLoader, name: str) -> CodeType:
-        is_mutated = mutant is not None and Path(loader.path) == mutant.path
-        return mutant.code() if is_mutated else get_code(loader, name)
-
+    importers = [_Importer(mutant)] if mutant else []
     with (
         mock.patch.dict(sys.modules),
-        mock.patch.object(SourceFileLoader, "get_code", mutated),
         mock.patch.dict(vars(portable)),
+        mock.patch.object(sys, "meta_path", importers + sys.meta_path),
     ):
         for name in [name for name in sys.modules if name.startswith(f"{portable.__name__}.")]:
             del sys.modules[name]
