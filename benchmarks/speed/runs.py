@@ -16,12 +16,12 @@ import json, pathlib, sys
 import opconform
 from opconform.backends.cpu import backend
 
-effort, *ops = sys.argv[1:]
 cells = [
     {"cases": cell.cases}
     for kernel in backend.kernels
-    if (declared := kernel.declaration).op in ops or not ops
-    for cell in opconform.check(declared.op, kernel.function, dtypes=declared.dtypes, effort=effort)
+    for cell in opconform.check(
+        kernel.declaration.op, kernel.function, dtypes=kernel.declaration.dtypes, effort=sys.argv[1]
+    )
 ]
 pathlib.Path("results.json").write_text(json.dumps({"cells": cells}))
 """
@@ -41,11 +41,11 @@ class Run:
     peak_mib: int  # of the largest process
 
 
-def _command(way: str, effort: str, workers: int, ops: tuple[str, ...]) -> list[str]:
+def _command(way: str, effort: str, workers: int) -> list[str]:
     if way == API:
-        return [sys.executable, "-c", CHECK_EACH_KERNEL, effort, *ops]
+        return [sys.executable, "-c", CHECK_EACH_KERNEL, effort]
     start, prefix = _STARTS[way]
-    flags = [f"effort={effort}", "threads=1", "out=.", *(f"op={op}" for op in ops)]
+    flags = [f"effort={effort}", "threads=1", "out=."]
     return [sys.executable, "-m", *start, f"-n{workers}", *(prefix + flag for flag in flags)]
 
 
@@ -57,11 +57,11 @@ def _peak_bytes(process: psutil.Process) -> int:
     return 1024 * int((status.partition("VmHWM:")[2].split() or [0])[0])
 
 
-def timed_run(way: str, effort: str, workers: int, ops: tuple[str, ...] = ()) -> Run:
-    """A run of `ops`, or of the whole catalogue. The Python API has one core and no workers."""
+def timed_run(way: str, effort: str, workers: int) -> Run:
+    """A run of the whole catalogue. The Python API has one core and no workers."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
         peak, status, start = 0, None, time.perf_counter()
-        command = _command(way, effort, workers, ops)
+        command = _command(way, effort, workers)
         run = psutil.Popen(command, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
         while status is None:
             for process in (run, *run.children(recursive=True)):

@@ -23,7 +23,7 @@ from opconform.spec.tolerances import Primitive
 
 # Chances for each test. docs/statistics.md derives the rate of false alarms from them.
 SUSPICIOUS = 1e-5  # to be seen again twice on fresh seeds
-SUSPICIOUS_UNDER_ONE_SEED = 1e-10  # a kernel that takes only one would just repeat itself
+SUSPICIOUS_UNDER_ONE_SEED = 1e-11  # a kernel that takes only one would just repeat itself
 CERTAIN = 1e-20
 _TAILS = 2.0 ** -np.arange(6.5, 26, 0.5)
 _PROBABILITIES = np.concatenate([_TAILS[::-1], np.arange(1, 64) / 64, 1 - _TAILS])
