@@ -19,6 +19,9 @@ _FLOATS = {paddle.float64, paddle.float32, paddle.float16, paddle.bfloat16}
 _REFUSAL = re.compile(
     r"The kernel with key \(.*?\) of kernel `\w+` is not registered"
     r"|The filled value is out of range for target type"
+    r"|The data type of '.+' in \w+ must be"
+    r"|ConvTransposeOneDNN works only for inference"
+    r"|op \[pd_op.fetch\] kernel output args"  # a graph cannot return float8
 )
 # The static executor puts the stack that built the graph before what went wrong.
 _CAUSE_IN_GRAPH = re.compile(r"(?<=\n\n    )\w+Error: .*")
