@@ -1,9 +1,9 @@
 """What JAX does on purpose, and therefore declares. Its defects are not declared."""
 
 from opconform.backends.autodiff import Habit
-from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64
+from opconform.spec.dtypes import BFLOAT16, E4M3, E5M2, FLOAT16, FLOAT32, FLOAT64
 
-NARROW = (FLOAT16, BFLOAT16)
+NARROW = (FLOAT16, BFLOAT16, E4M3, E5M2)
 
 HABITS = (
     Habit(
