@@ -8,20 +8,15 @@ The values may be computed in float32, as a right kernel's are. They are then wi
 themselves, and each step keeps only the allowance that it has not spent.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from opconform.reference.evaluate import reference_of
-from opconform.reference.idioms import Stored
 from opconform.reference.sum_rules import reduced_count
-from opconform.spec.dtypes import BY_NUMPY, FLOAT32, Array, dtype_of
-from opconform.spec.operator import Operator
-from opconform.spec.rounding import widen
+from opconform.spec.dtypes import FLOAT32, Array
 from opconform.spec.tolerances import Primitive
 
 ROUNDOFF = FLOAT32.unit_roundoff
@@ -178,6 +173,9 @@ def _matmul(left: Floored, right: Floored) -> Floored:
     a, b, terms = left.value, right.value, left.shape[-1]
     if terms < 2 or terms != b.shape[-min(b.ndim, 2)]:
         return Floored(a @ b)
+    if terms <= WEIGHED_TERMS:  # a short sum has no allowance to spare
+        value = np.matmul(a.astype(np.float64), b.astype(np.float64))
+        return _summed(value.astype(np.result_type(a, b)), terms + 1, np.abs(a) @ np.abs(b))
 
     def operands(span: slice) -> tuple[Array, Array]:
         return a[..., span], b[..., span, :] if b.ndim > 1 else b[span]
@@ -250,37 +248,3 @@ _FUNCTION_RULES: dict[str, Callable[..., Any]] = {
     "var": _variance,
     "where": _where,
 }
-
-
-def as_float32(stored: Array) -> Array:
-    """Stored values as float32, or as they are if that would round them."""
-    if stored.itemsize >= 4:
-        return stored
-    if stored.dtype == np.float16:  # NumPy's own cast is not vectorised
-        return np.asarray(_float16_values().take(stored.view(np.uint16), mode="wrap"))
-    return stored.astype(np.float32)
-
-
-@cache
-def _float16_values() -> Array:
-    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
-
-
-def evaluate_floors(
-    operator: Operator,
-    tensors: Sequence[Array | None],
-    attributes: Mapping[str, Any],
-    *,
-    in_float32: bool = False,
-) -> Floored:
-    """The one result of a catalogue operator that computes in float32, but not on whole numbers."""
-    if attributes.get("dtype") is not None:
-        attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
-    convert = as_float32 if in_float32 else widen
-    inputs = [
-        Floored(convert(x)) if x is not None and BY_NUMPY[x.dtype].is_float else x for x in tensors
-    ]
-    result = reference_of(operator)(*inputs, **attributes)
-    (result,) = result if isinstance(result, tuple) else (result,)
-    result = result.values if isinstance(result, Stored) else result
-    return result if isinstance(result, Floored) else Floored(result)

@@ -137,7 +137,8 @@ class Cell:
         judged = f"{self.elements:,} of {self.sweep.inputs:,} inputs judged"
         unjudged = f", {self.unjudged:,} unjudged" * bool(self.unjudged)
         refused = f", {counted(sum(self.refused.values()), 'part')} refused" * bool(self.refused)
-        worst = f"Worst error: {self.worst_ulp:.3g} ULP, at {self.sweep.worst}."
+        size = f"{self.worst_ulp:.3g} ULP" if self.worst_ulp < 1e300 else "infinite"
+        worst = f"Worst error: {size}, at {self.sweep.worst}."
         return [f"Swept: {judged}{unjudged}{refused}.", *[worst] * bool(self.sweep.worst)]
 
     @property

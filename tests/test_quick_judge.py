@@ -1,6 +1,7 @@
 """The quick judge passes nothing that the full one fails, and counts as it does."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,16 +14,16 @@ from opconform.conformance.cases.space import Space
 from opconform.conformance.cases.survey import Survey
 from opconform.conformance.gates.bound import judge_bounds
 from opconform.conformance.judge import inputs_of
-from opconform.conformance.large import pointwise
+from opconform.conformance.large import pointwise, quick, tiled
 from opconform.conformance.large.axes import axes_of, is_pointwise
 from opconform.conformance.large.given import Given, judge_given
 from opconform.conformance.large.quick import passes_quickly
-from opconform.conformance.large.screening import rounded_bits
+from opconform.conformance.large.screening import evaluate_floors, rounded_bits
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
-from opconform.reference.floors import SHARE, evaluate_floors
+from opconform.reference.floors import SHARE
 from opconform.spec.catalogue import catalogue
-from opconform.spec.dtypes import BFLOAT16, BY_NUMPY, FLOAT16, FLOAT32
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32
 from opconform.spec.operator import Accuracy
 from opconform.spec.precision import STRICT, Precision
 from opconform.spec.rounding import nearest
@@ -34,9 +35,14 @@ FAMILIES = dict.fromkeys(operator.family for operator in catalogue().values())
 PLANS_EACH = 3
 
 
-def calls_of(operator, dtype):
+@cache
+def survey_of(operator, dtype):
     space = Space(operator, dtype, layouts=("contiguous",))
-    plans = [plan for plan in Survey(space).samples if 30 < plan.call.cost < 2000]
+    return space, [plan for plan in Survey(space).samples if 30 < plan.call.cost < 2000]
+
+
+def calls_of(operator, dtype):
+    space, plans = survey_of(operator, dtype)
     for plan, kind in zip(plans[:PLANS_EACH], ("normal", "offset", "wide") * 99, strict=False):
         call = realise(space, space.described({**plan.description, "values": kind})).calls[0]
         yield inputs_of(call), call.attributes
@@ -119,6 +125,44 @@ def test_the_same_elements_are_wrong_and_the_same_error_is_worst(dtype, monkeypa
         assert judge.worst_ulp == pytest.approx(full.worst_ulp), operator.name
 
 
+def with_a_stray(result, right):
+    """The result with one judged element just out of bounds."""
+    dtype, radius = right.dtype, np.zeros(result.shape) if right.radius is None else right.radius
+    judged = np.flatnonzero(np.abs(right.value) + radius < dtype.highest / 2)
+    at, stray = judged[judged.size * 5 // 7], result.copy()
+    edge = nearest(np.abs(right.value.flat[at]) + radius.flat[at], dtype)
+    edge = np.copysign(edge, right.value.flat[at]).astype(dtype.numpy)
+    stray.flat[at] = (edge.view(dtype.bits) + 1).view(dtype.numpy)
+    return stray
+
+
+def test_across_the_catalogue_a_quick_pass_is_a_pass_and_one_stray_element_stops_it(monkeypatch):
+    monkeypatch.setattr(quick, "LARGEST_UNSCREENED", 0)
+    for name, small in {"TILE_BYTES": 2**14, "SAMPLE_BYTES": 0, "SHORTEST_RUN": 0}.items():
+        monkeypatch.setattr(tiled, name, small)
+    passed = set()
+    for turn, operator in enumerate(catalogue().values()):
+        fit = operator.accuracy is not Accuracy.RANDOM and FLOAT32 in operator.dtypes
+        if not fit or operator.forward or not operator.tensors or operator in POINTWISE:
+            continue
+        dtype = (FLOAT32, BFLOAT16)[turn % 2]
+        rules = Arithmetic(dtype, accuracy=operator.accuracy)
+        for inputs, attributes in calls_of(operator, dtype):
+            with np.errstate(all="ignore"):
+                result = KERNELS[operator.name](*inputs, **attributes)
+            if isinstance(result, tuple):
+                continue
+            if measure := passes_quickly(operator, inputs, attributes, np.asarray(result), rules):
+                passed.add(operator.name)
+                (right,) = evaluate(operator, inputs, attributes, rules).results
+                full = judge_bounds(np.array(result, order="C"), right, rules)
+                assert (full.failures, full.telling) == ([], True), operator.name
+                stray = with_a_stray(result, right)
+                assert judge_bounds(stray, right, rules).failures
+                assert not passes_quickly(operator, inputs, attributes, stray, rules), operator.name
+    assert len(passed) >= 20
+
+
 WINDOW = {"stride": (1, 1), "padding": ((1, 1), (1, 1)), "dilation": (1, 1), "groups": 1}
 LARGE = {
     "add": ([(300, 256), (256,)], {}),
@@ -133,13 +177,8 @@ LARGE = {
 
 def subtly_wrong(result, kernel, inputs, right):
     """One element just out of bounds, a lean towards zero, and rows from rounded inputs."""
-    dtype, at = BY_NUMPY[result.dtype], result.size * 5 // 7
-    radius = 0 if right.radius is None else right.radius.flat[at]
-    edge = nearest(np.abs(right.value.flat[at]) + radius, dtype) * np.sign(right.value.flat[at])
-    stray = result.copy()
-    stray.flat[at] = (edge.astype(dtype.numpy).view(dtype.bits) + 1).view(dtype.numpy)
-    yield stray
-    if dtype is BFLOAT16:
+    yield with_a_stray(result, right)
+    if right.dtype is BFLOAT16:
         yield (right.value.astype(np.float32).view(np.uint32) >> 16).astype("u2").view(bfloat16)
     else:
         coarse = result.copy()

@@ -36,9 +36,9 @@ class InProcess(Runner):
         return super().run(index, [x.made() if isinstance(x, Deferred) else x for x in invocations])
 
 
-def swept(op, dtype, kernel=None, parts=(0,), **declarations):
+def swept(op, dtype, kernel=None, parts=(0,), arrays="numpy", **declarations):
     """The cell and the cases of some parts, with no process to start."""
-    backend = opconform.Backend("mine")
+    backend = opconform.Backend("mine", arrays=arrays)
     backend.kernel(op, **declarations)(kernel or KERNELS[op])
     declared, dtype = backend.kernels[0].declaration, dtype_of(dtype)
     space = Space(
@@ -151,7 +151,9 @@ def test_restrictions_and_out_are_kept_to():
         assert x.shape == (1000,)
         return np.where(x == 3, x, -x)
 
-    assert kinds(swept("negative", "float16", short, only={"rank": [1], "columns": [1000]})) == {"wrong": 1}
+    assert kinds(swept("negative", "float16", short, only={"rank": [1], "columns": [1000]})) == {
+        "wrong": 1
+    }
 
 
 def test_a_write_to_an_input_and_a_wrong_dtype_are_findings():
@@ -204,7 +206,7 @@ def divide(x, y):
 def multiply(x, y):
     if x.size > 2**19 and x[0] == 2:
         os._exit(3)
-    if x[0] == 2**-119:
+    if x[0] == 2**-119:  # in the third job of the shard that is interrupted
         time.sleep(600)
     return x * y
 """
@@ -255,3 +257,14 @@ def test_ctrl_c_keeps_what_was_judged(sweep):
     assert (process.returncode, cell["status"]) == (1, "inconclusive")
     assert cell["elements"] == cell["sweep"]["parts_done"] * 2**20 > 0
     assert Path("opconform-results/index.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "part"),
+    [("divide", "bfloat16", 0x3FA), ("divide", "float16", 0x3D4), ("exp", "float32", 0x3F3)],
+)
+def test_each_planted_fault_is_the_only_finding_of_its_part(op, dtype, part):
+    from benchmarks import planted
+
+    cell = swept(op, dtype, getattr(planted, op), [part], arrays="torch").cell
+    assert ([finding.inputs for finding in cell.findings], cell.elements) == ([1], 2**20)

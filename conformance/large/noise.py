@@ -9,6 +9,7 @@ from math import prod
 
 import numpy as np
 
+from opconform.conformance.large.screening import as_float32
 from opconform.spec.dtypes import BY_NUMPY, Array
 
 FEWEST, MOST = 256, 2**20  # elements looked at in one tensor
@@ -32,34 +33,33 @@ def _corner(x: Array) -> Array:
         axis = int(np.argmax(x.shape[:-1])) if max(x.shape[:-1], default=0) > 16 else x.ndim - 1
         axis = axis if x.shape[axis] > 1 else int(np.argmax(x.shape))
         x = x[(*[slice(None)] * axis, slice(x.shape[axis] // 2))]
-    return np.array(x, np.float64 if x.itemsize == 8 else np.float32, order="C")
+    return np.ascontiguousarray(as_float32(x))
 
 
 def _is_noise(x: Array) -> bool:
-    """Overwrites `x`."""
     flat = x.reshape(-1)
     if x.size < FEWEST or np.unique(flat[:4096]).size < FEWEST // 2:
         return False
-    if not (largest := max(x.max(), -x.min())) < np.inf:
-        return False
-    x /= largest  # so that no power overflows
     power, chance = float(flat @ flat) / x.size, SIGMAS / np.sqrt(x.size)
-    if not abs(flat.mean()) < chance * np.sqrt(power):
+    if not 1e-12 < power < 1e12:  # fourth powers would leave the range
+        largest = np.abs(x).max()
+        return bool(largest < np.inf) and _is_noise(x / largest)
+    if not abs(np.einsum("i->", flat) / x.size) < chance * np.sqrt(power):
         return False
     for axis in (axis for axis, size in enumerate(x.shape) if size > 1):
         slices = x.reshape(prod(x.shape[:axis]), x.shape[axis], -1)
         if abs(_mean_neighbour_product(slices)) > 1.5 * chance * power or _repeats(slices):
             return False
-    np.square(x, out=x)
+    squares = np.square(flat)
     # Uniform values have a fourth moment of 1.8 and normal ones of 3; signs have 1.
-    return 1.5 < float(flat @ flat) / x.size / power**2 < 4.5
+    return 1.5 < float(squares @ squares) / x.size / power**2 < 4.5
 
 
 def _mean_neighbour_product(slices: Array) -> float:
     """Along the middle axis of three: the products at its stride, less those that wrap round."""
     (outer, length, inner), flat = slices.shape, slices.reshape(-1)
     total = flat[inner:] @ flat[:-inner] - np.vdot(slices[1:, 0], slices[:-1, -1])
-    return float(total) / (outer * (length - 1) * inner)
+    return float(total / (outer * (length - 1) * inner))
 
 
 def _repeats(slices: Array) -> bool:
@@ -69,4 +69,4 @@ def _repeats(slices: Array) -> bool:
         return False
     starts = slices[:8, :, :8].swapaxes(0, 1).reshape(length, -1)[:, :8]
     keys = np.sum(starts * np.exp(np.arange(starts.shape[1]) / 7), axis=1)
-    return np.unique(keys).size < 0.9 * length
+    return bool(np.unique(keys).size < 0.9 * length)

@@ -9,9 +9,12 @@ import numpy as np
 from opconform.conformance.gates.bound import Measure, judge_bounds
 from opconform.conformance.large.axes import Attributes, part_of
 from opconform.conformance.large.screening import (
+    LARGEST_UNSCREENED,
     SCREENED,
     TILE,
+    as_float32,
     can_screen,
+    evaluate_floors,
     inexact,
     picked,
     rounded_bits,
@@ -20,12 +23,10 @@ from opconform.conformance.large.screening import (
 )
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, evaluate, reference_of
-from opconform.reference.floors import as_float32, evaluate_floors
 from opconform.spec.dtypes import BOOL, BY_NUMPY, Array
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import ulp, widen
 
-LARGEST_UNSCREENED = 2**16
 BATCH = 2**14  # elements whose radii are computed together
 # In float32 these give the rounded truth, on every processor.
 _IEEE = (np.add, np.subtract, np.multiply, np.divide, np.sqrt, np.square, np.reciprocal)
@@ -101,10 +102,11 @@ class Pointwise:
     def _doubts(self, inputs: list[Array], got: Array) -> Array:
         dtype = BY_NUMPY[got.dtype]
         hunting = self._finely and self.worst_ulp < 0.5
-        if not hunting and (at := self._differing(inputs, got)) is not None:
-            self.inexact += at.size
-            return at
-        truth = evaluate_floors(self._operator, inputs, self._attributes)
+        if not hunting and (differing := self._differing(inputs, got)) is not None:
+            self.inexact += differing.size
+            return differing
+        # So few narrow elements differ from the rounded truth that they may as well get radii.
+        truth = evaluate_floors(self._operator, inputs, self._attributes, bare=dtype.size < 4)
         if truth.shape != got.shape:  # it need not depend on every tensor
             truth = truth.moved(lambda array: np.broadcast_to(array, got.shape))
         if dtype is BOOL:
@@ -146,7 +148,7 @@ class Pointwise:
     def _table(self) -> Array:
         dtype = self.rules.storage
         every = np.arange(2**16, dtype=np.uint16).view(dtype.numpy)
-        truth = evaluate_floors(self._operator, [every], self._attributes).value
+        truth = evaluate_floors(self._operator, [every], self._attributes, bare=True).value
         return np.where(np.isfinite(every), rounded_bits(truth, dtype), np.uint32(_NEVER))
 
 

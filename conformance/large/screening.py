@@ -1,19 +1,32 @@
 """Picks out the elements of a result that are plainly right, so that they need no radius."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from opconform.conformance.gates.statistics import judge_statistics
 from opconform.reference.arithmetic import Arithmetic
-from opconform.reference.evaluate import Expected
+from opconform.reference.evaluate import Expected, reference_of
 from opconform.reference.floors import SHARE, Floored
-from opconform.spec.dtypes import BFLOAT16, BY_NUMPY, FLOAT16, FLOAT32, Array, DType, Shape
+from opconform.reference.idioms import Stored
+from opconform.spec.dtypes import (
+    BFLOAT16,
+    BY_NUMPY,
+    FLOAT16,
+    FLOAT32,
+    Array,
+    DType,
+    Shape,
+    dtype_of,
+)
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import ulp, widen
 
 TILE = 2**16  # elements whose temporaries stay in the cache
+LARGEST_UNSCREENED = 2**16
 SCREENED = (FLOAT32, FLOAT16, BFLOAT16)
 # A result is biased past the limit only if over twice this share is not the rounded truth, or
 # if its errors are so large that a sample shows them by their size.
@@ -22,6 +35,45 @@ MOST_INEXACT = 1 / 32
 
 def can_screen(operator: Operator, rules: Arithmetic) -> bool:
     return operator.reference is None and rules.storage in SCREENED and not rules.whole_numbers
+
+
+def as_float32(stored: Array) -> Array:
+    """Stored values as float32, or as they are if that would round them."""
+    if stored.itemsize >= 4:
+        return stored
+    if stored.dtype == np.float16:  # NumPy's own cast is not vectorised
+        return np.asarray(_float16_values().take(stored.view(np.uint16), mode="wrap"))
+    return stored.astype(np.float32)
+
+
+@cache
+def _float16_values() -> Array:
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+def evaluate_floors(
+    operator: Operator,
+    tensors: Sequence[Array | None],
+    attributes: Mapping[str, Any],
+    *,
+    in_float32: bool = False,
+    bare: bool = False,
+) -> Floored:
+    """The one result of a catalogue operator that computes in float32, but not on whole numbers.
+
+    With `bare` it has no floor, which is quicker.
+    """
+    if attributes.get("dtype") is not None:
+        attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
+    wrap: Callable[[Array], Any] = np.asarray if bare else Floored
+    convert = as_float32 if in_float32 else widen
+    inputs = [
+        wrap(convert(x)) if x is not None and BY_NUMPY[x.dtype].is_float else x for x in tensors
+    ]
+    result = reference_of(operator)(*inputs, **attributes)
+    (result,) = result if isinstance(result, tuple) else (result,)
+    result = result.values if isinstance(result, Stored) else result
+    return result if isinstance(result, Floored) else Floored(result)
 
 
 def tiles(shape: Shape, most: int = TILE) -> Iterator[tuple[int, tuple[slice, ...]]]:
@@ -83,6 +135,10 @@ def scores_of(got: Array, truth: Floored) -> Array:
     spacing = ulp(np.minimum(np.abs(values), np.abs(truth.value)), BY_NUMPY[got.dtype])
     excess = np.maximum(np.abs(values - truth.value) - spacing / 2, 0)
     return np.asarray(excess / (SHARE * truth.floor()))
+
+
+def may_be_biased(inexact_count: int, result: Array, rules: Arithmetic) -> bool:
+    return rules.statistics and result.itemsize < 4 and inexact_count > MOST_INEXACT * result.size
 
 
 def is_suspicious(got: Array, sample: Expected) -> bool:

@@ -117,5 +117,5 @@ def calls_for(
         flat = flattened(operands)
         pieces = [[x[start : start + each] for x in flat] for start in range(0, count, each)]
     shapes = [tensor.shape for tensor in plan.call.tensors]
-    blank = out and (out, plan.call.result, bool(space.operator.forward))
+    blank = None if out is None else (out, plan.call.result, bool(space.operator.forward))
     return [Deferred(x, shapes, space.layouts[0], plan.call.attributes, blank) for x in pieces]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from opconform.backends.runner import Outcome
+from opconform.backends.runner import Invocation, Outcome
 from opconform.conformance import storage
 from opconform.conformance.cases.case import Case
 from opconform.conformance.cases.space import Plan, Space
@@ -27,6 +28,7 @@ from opconform.spec.precision import Precision
 
 # A kernel may treat one element otherwise than a full vector, or than a tensor split over threads.
 COPIES = (1, 64, 4096, 2**17)
+CALLS_PER_TIMEOUT = 64
 MOST_LOSSES = 3 * LOSSES_WHILE_SHRINKING  # halving a part loses the process at most 20 times
 
 
@@ -56,6 +58,18 @@ class Subject:
         plan = self.plan(np.broadcast(*operands).size)
         out = self.result_dtype if self.declaration.out else None
         return plan, calls_for(operands, plan, self.space, out)
+
+    def run(self, calls: list[Deferred]) -> list[Outcome]:
+        """Makes the calls, up to the first that returns nothing."""
+        outcomes: list[Outcome] = []
+        for start in range(0, len(calls), CALLS_PER_TIMEOUT):
+            # Each becomes an invocation as it reaches the kernel's process.
+            some = cast("list[Invocation]", calls[start : start + CALLS_PER_TIMEOUT])
+            outcomes += self.executor.run(self.kernel, some)
+            if outcomes[-1].results is None or outcomes[-1].spoiled:
+                break
+        self.losses += outcomes[-1].spoiled
+        return outcomes
 
     def trial(
         self, operands: Sequence[Array], outcomes: list[Outcome] | None = None, hurry: bool = False

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
-from typing import cast
 
 import numpy as np
 
-from opconform.backends.runner import Invocation, Outcome
+from opconform.backends.runner import Outcome
 from opconform.conformance.cell import Finished
 from opconform.conformance.gates.bound import judge_bounds
 from opconform.conformance.gates.failure import Element
@@ -56,9 +55,7 @@ class Sweeper:
             return
         operands = np.meshgrid(*kept, indexing="ij", sparse=True, copy=False)
         plan, calls = subject.calls(operands)
-        # Each becomes an invocation as it reaches the kernel's process.
-        outcomes = subject.executor.run(subject.kernel, cast("list[Invocation]", calls))
-        subject.losses += outcomes[-1].spoiled
+        outcomes = subject.run(calls)
         self.hangs += outcomes[-1].hung
         if (refusal := outcomes[-1].unsupported) is not None:
             reason = printable(refusal)[:300]

@@ -49,11 +49,8 @@ class SweepWorker(Worker):
         for setting in settings_of(space) if dense else ():
             if (plan := plan_holding(space, setting, PART)) is None:
                 continue
-            if (
-                prod(plan.call.result) * MOST_CALLS < self._inputs.count
-                or prod(plan.call.result) == 1
-            ):
-                problem = TOO_SMALL if space.only else problem
+            if prod(plan.call.result) * MOST_CALLS < self._inputs.count:
+                problem = TOO_SMALL
                 continue
             subject = Subject(self._runner, kernel, space, setting)
             self._sweepers.append(Sweeper(subject, self._settings))
