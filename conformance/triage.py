@@ -12,6 +12,7 @@ from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Trial
 from opconform.conformance.shrinking import Shrinker
+from opconform.reference.evaluate import Expected
 from opconform.reports.results import Kind
 from opconform.spec.choices import Description, Option, Size, among
 from opconform.spec.dtypes import FLOAT32, DType
@@ -133,14 +134,20 @@ def excuse(trial: Trial, failure: Failure) -> Precision | None:
     """The narrowest wider declarations under which the failure goes away."""
     if failure.symptom != "values":
         return None
-    return next(
-        (
-            p
-            for p in widenings(trial.precision, trial.case.dtype)
-            if not _matching(trial.under(p), failure)
-        ),
-        None,
-    )
+    wider = widenings(trial.precision, trial.case.dtype)
+    return next((each for each in wider if _is_right_under(each, trial, failure)), None)
+
+
+def _is_right_under(precision: Precision, trial: Trial, failure: Failure) -> bool:
+    """A misplaced NaN or infinity is no imprecision, even where a declaration stops judging it."""
+    again, worst = trial.under(precision), failure.worst
+    if _matching(again, failure):
+        return False
+    if worst is None or (isfinite(worst.got) and isfinite(worst.expected)):
+        return True
+    right = again.expected[failure.call].results[failure.output]
+    assert isinstance(right, Expected)
+    return right.radius is None or isfinite(right.radius[worst.index])
 
 
 def recurrence(
@@ -156,8 +163,8 @@ def recurrence(
             return found
         if is_edge(description, found) and not was_edge:
             return None
-        remains = _matching(attempt.under(excused or widest), failure)
-        return None if bool(remains) == bool(excused) else found
+        is_excused = _is_right_under(excused or widest, attempt, found)
+        return found if is_excused == bool(excused) else None
 
     return recurs
 

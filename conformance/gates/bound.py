@@ -68,7 +68,7 @@ def _judge_integers(
     measure.judged += count
     measure.unjudged += got.size - count
     measure.telling |= any_of(np.abs(truth * 1.0) > radius)
-    return np.flatnonzero(judged & ~(np.abs(got - truth) <= radius))
+    return np.flatnonzero(judged & ~(np.abs(got * 1 - truth) <= radius))
 
 
 def _judge_floats(
