@@ -1,11 +1,10 @@
 """Calls kernels, and watches what they do to memory and to the process."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -61,6 +60,10 @@ class Outcome:
     hung: bool = False
 
 
+Calls: TypeAlias = Sequence[Invocation]
+Ran: TypeAlias = list[Outcome]
+
+
 @dataclass(slots=True)
 class _Resident:
     """A tensor on the device."""
@@ -98,14 +101,14 @@ class Runner:
     def close(self) -> None:
         self._mode.restore()
 
-    def start(
-        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
-    ) -> Callable[[], list[Outcome]]:
-        return partial(self.run, index, invocations)
+    def start(self, index: int, cases: Sequence[Calls], *, hurry: bool = False) -> Iterator[Ran]:
+        """Runs the cases in order, up to the first that spoils the process."""
+        for invocations in cases:
+            yield (outcomes := self.run(index, invocations))
+            if outcomes[-1].spoiled:
+                break
 
-    def run(
-        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
-    ) -> list[Outcome]:
+    def run(self, index: int, invocations: Calls) -> Ran:
         """Makes the calls in order, up to the first that returns nothing."""
         kernel = self._backend.kernels[index]
         names = kernel.declaration.operator.tensors

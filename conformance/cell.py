@@ -6,6 +6,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 
 from opconform.backends.interface import Declaration
@@ -38,6 +39,7 @@ MOST_TRIAGES = 6
 MOST_LOSSES = 24
 MOST_HANGS = 2
 LARGEST_EARLIER_CALL = 2**17
+BATCH_CASES, BATCH_COST = 24, 2**16
 ENDED_EARLY = "The cell ended early, after losing its process often."
 
 
@@ -145,12 +147,15 @@ class _Search:
 
     def run(self, plans: list[Plan]) -> None:
         examiner = self._examiner
-        for plan in plans:
+        for at, plan in enumerate(plans):
             if examiner.losses >= MOST_LOSSES or self._hangs >= MOST_HANGS:
                 self._finished.cell.reason = ENDED_EARLY
                 break
-            if self._is_fatal(plan):
-                continue  # it would only cost another process
+            if not examiner.has_run(plan):
+                if self._is_fatal(plan):
+                    continue  # it would only cost another process
+                if not examiner.losses:
+                    examiner.run_ahead(_batch(plans, at), self._precision)
             trial = examiner.attempt(plan, self._precision)
             self._tally.add(plan, trial)
             for symptom in _ruled_out(trial):
@@ -270,6 +275,12 @@ class _Search:
         finding.errors = error_map(fault.failure.wrong)
         self._finished.cell.findings.append(finding)
         return finding
+
+
+def _batch(plans: list[Plan], first: int) -> list[Plan]:
+    batch = plans[first : first + BATCH_CASES]
+    costs = accumulate(plan.call.cost for plan in batch)
+    return batch[: max(sum(cost <= BATCH_COST for cost in costs), 1)]
 
 
 def _ruled_out(trial: Trial) -> set[str]:

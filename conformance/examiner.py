@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from opconform.backends.interface import Declaration
 from opconform.conformance.cases.case import realise
 from opconform.conformance.cases.space import Plan, Space
-from opconform.conformance.judge import Executor, Trial, try_case
+from opconform.conformance.judge import Executor, Trial, try_cases
 from opconform.spec.precision import Precision
 
 CONFIRMATIONS = 2
@@ -21,6 +21,7 @@ class Examiner:
     def __post_init__(self) -> None:
         self.losses = 0  # of the kernel's process
         self._first_with: dict[Hashable, Plan] = {}
+        self._ready: dict[int, tuple[Plan, Trial]] = {}  # by the plan's id
 
     @property
     def declaration(self) -> Declaration:
@@ -44,13 +45,24 @@ class Examiner:
         distinct.pop((repr(plan.description), plan.seed), None)
         return list(distinct.values())
 
+    def run_ahead(self, plans: list[Plan], precision: Precision, *, hurry: bool = False) -> None:
+        """Runs plans that are about to be attempted. Many at once cost less than one by one."""
+        cases = [realise(self.space, plan) for plan in plans]
+        trials = try_cases(self.executor, self.kernel, cases, precision, hurry=hurry)
+        for plan, trial in zip(plans, trials, strict=False):
+            for key in _cache_keys(plan):
+                self._first_with.setdefault(key, plan)
+            self._ready[id(plan)] = plan, trial
+        self.losses += trials[-1].outcomes[-1].spoiled
+
+    def has_run(self, plan: Plan) -> bool:
+        return id(plan) in self._ready
+
     def _run(self, plan: Plan, precision: Precision, hurry: bool) -> Trial:
-        for key in _cache_keys(plan):
-            self._first_with.setdefault(key, plan)
-        case = realise(self.space, plan)
-        trial = try_case(self.executor, self.kernel, case, precision, hurry=hurry)
-        self.losses += trial.outcomes[-1].spoiled
-        return trial
+        if not self.has_run(plan):
+            self.run_ahead([plan], precision, hurry=hurry)
+        trial = self._ready.pop(id(plan))[1]
+        return trial if trial.precision == precision else trial.under(precision)
 
 
 def _cache_keys(plan: Plan) -> list[Hashable]:

@@ -1,11 +1,11 @@
 """Puts what a kernel did with a case through every gate that applies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Protocol
 
-from opconform.backends.runner import Invocation, Manifest, Outcome
+from opconform.backends.runner import Calls, Invocation, Manifest, Outcome, Ran
 from opconform.conformance.cases.case import Case
 from opconform.conformance.cases.placing import blank_output
 from opconform.conformance.folding import folded, is_foldable
@@ -32,14 +32,10 @@ class Executor(Protocol):
 
     manifest: Manifest
 
-    def run(
-        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
-    ) -> list[Outcome]: ...
+    def run(self, index: int, invocations: Calls) -> Ran: ...
 
-    def start(
-        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
-    ) -> Callable[[], list[Outcome]]:
-        """As `run`, but a child may work until the caller asks for the outcomes."""
+    def start(self, index: int, cases: Sequence[Calls], *, hurry: bool = False) -> Iterator[Ran]:
+        """A child works on while the caller does something else, and then reads every item."""
 
     def close(self) -> None: ...
 
@@ -99,17 +95,29 @@ def result_names(operator: Operator, count: int) -> tuple[str, ...]:
 def try_case(
     executor: Executor, kernel: int, case: Case, precision: Precision, *, hurry: bool = False
 ) -> Trial:
+    return try_cases(executor, kernel, [case], precision, hurry=hurry)[0]
+
+
+def try_cases(
+    executor: Executor, kernel: int, cases: list[Case], precision: Precision, *, hurry: bool = False
+) -> list[Trial]:
+    """A trial for each case, up to the first that costs the kernel its process."""
+    expected: list[list[Truth] | None]
     if executor.manifest.kernels[kernel].out:
-        expected = truths(case, precision)
-        case = replace(case, calls=tuple(map(_with_blank_outputs, case.calls, expected)))
-        return judged(case, executor.run(kernel, case.calls, hurry=hurry), precision, expected)
-    finish = executor.start(kernel, case.calls, hurry=hurry)
-    if is_foldable(case):
-        outcomes = finish()
-        passed = _passed_folded(case, outcomes[0], precision)
-        return passed or judged(case, outcomes, precision, truths(case, precision))
-    expected = truths(case, precision)
-    return judged(case, finish(), precision, expected)
+        expected = [*(whole := [truths(case, precision) for case in cases])]
+        cases = [
+            replace(case, calls=tuple(map(_with_blank_outputs, case.calls, its_truths)))
+            for case, its_truths in zip(cases, whole, strict=True)
+        ]
+        running = executor.start(kernel, [case.calls for case in cases], hurry=hurry)
+    else:
+        running = executor.start(kernel, [case.calls for case in cases], hurry=hurry)
+        expected = [None if is_foldable(case) else truths(case, precision) for case in cases]
+    return [
+        (not known and _passed_folded(case, outcomes[0], precision))
+        or judged(case, outcomes, precision, known or truths(case, precision))
+        for case, outcomes, known in zip(cases, [*running], expected, strict=False)
+    ]
 
 
 def _passed_folded(case: Case, outcome: Outcome, precision: Precision) -> Trial | None:

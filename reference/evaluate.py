@@ -22,7 +22,7 @@ from opconform.spec.operator import Operator
 from opconform.spec.rounding import widen
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
-LARGEST_IN_LONGDOUBLE = 2**13  # input elements
+LARGEST_IN_LONGDOUBLE = 2**10  # input elements
 
 # Importing these teaches bounded values their NumPy functions.
 for _module in pkgutil.iter_modules(reference.__path__):

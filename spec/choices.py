@@ -66,8 +66,9 @@ class Option:
 
     def fit(self, wanted: Any) -> Any:
         """`wanted` if it is on offer."""
-        offered = wanted in self.common or among(wanted, self.common + self.rare)
-        return wanted if offered else self.simplest
+        if wanted in self.common or wanted in self.rare or among(wanted, self.common + self.rare):
+            return wanted
+        return self.common[0]
 
 
 Choice: TypeAlias = Size | Option

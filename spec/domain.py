@@ -112,7 +112,8 @@ class Picker:
         multiple_of: int = 1,
         minor: bool = False,
     ) -> int:
-        return int(self.choose(Size(name, least, most, multiple_of, minor, self._only.get(name))))
+        size: int = self.choose(Size(name, least, most, multiple_of, minor, self._only.get(name)))
+        return size
 
     def one_of(self, name: str, *common: Any, rare: tuple[Any, ...] = ()) -> Any:
         """One of the values, which are the only valid ones."""

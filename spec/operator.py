@@ -2,7 +2,8 @@
 
 import inspect
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
@@ -76,27 +77,36 @@ class Operator:
         def decide(choice: Choice) -> Any:
             return rng.choice(choice.common + choice.rare[:1]) if isinstance(choice, Option) else 4
 
-        found: dict[str, Choice] = {}
+        seen = []
         for attempt in range(200):
             pick = Picker(self.dtypes[attempt % len(self.dtypes)], decide, {})
-            try:
+            with suppress(Infeasible):
                 self.domain(pick)
-            except Infeasible:
-                continue
-            merge_choices(found, pick.choices)
-        return found
+                seen.append(pick.choices)
+        return merged_choices(seen)
 
 
-def merge_choices(found: dict[str, Choice], more: Mapping[str, Choice]) -> None:
-    """Adds to `found` the choices, and the values of options, that it lacks."""
-    for name, choice in more.items():
-        known = found.setdefault(name, choice)
-        if isinstance(known, Option) and isinstance(choice, Option) and known != choice:
-            # Keyed by repr, since 0.0 == -0.0 == False.
-            common = {repr(value): value for value in known.common + choice.common}
-            rare = {repr(value): value for value in known.rare + choice.rare}
-            only_rare = tuple(value for key, value in rare.items() if key not in common)
-            found[name] = replace(known, common=tuple(common.values()), rare=only_rare)
+def merged_choices(seen: Iterable[Mapping[str, Choice]]) -> dict[str, Choice]:
+    """Each choice once, and each option with all the values that it offered."""
+    forms: dict[str, list[Choice]] = {}
+    for choices in seen:
+        for name, choice in choices.items():
+            if name not in forms:
+                forms[name] = [choice]
+            elif isinstance(choice, Option) and choice not in forms[name]:
+                forms[name].append(choice)
+    return {name: _merged(*each) for name, each in forms.items()}
+
+
+def _merged(first: Choice, *others: Choice) -> Choice:
+    if not others or not isinstance(first, Option):
+        return first
+    options = [each for each in (first, *others) if isinstance(each, Option)]
+    # Keyed by repr, since 0.0 == -0.0 == False.
+    common = {repr(value): value for option in options for value in option.common}
+    rare = {repr(value): value for option in options for value in option.rare}
+    only_rare = tuple(value for key, value in rare.items() if key not in common)
+    return replace(first, common=tuple(common.values()), rare=only_rare)
 
 
 DECLARED: dict[str, Operator] = {}

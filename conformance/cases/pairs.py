@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import combinations, product
-from typing import Any, NamedTuple
+from typing import Any
 
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Survey, offers
-from opconform.spec.choices import Choice, Description, Option, Size, among
+from opconform.spec.choices import Choice, Description, Option, Size
 
 # The classes of length that kernels tell apart, each with lengths that stand for it.
 SIZE_CLASSES = {
@@ -20,13 +20,6 @@ MINOR_CLASSES = ("one", "few", "vectors and a tail")
 BUDGET = 2**12
 
 
-class Level(NamedTuple):
-    """A value of an option, by its index, or a class of a size."""
-
-    name: str
-    key: int | str
-
-
 def size_class(size: int) -> str:
     if size <= 16:
         return {0: "empty", 1: "one", 16: "whole vectors"}.get(size, "few")
@@ -35,97 +28,110 @@ def size_class(size: int) -> str:
     return "vectors and a tail" if size <= 256 else "tiles and a tail"
 
 
-def _levels(choice: Choice) -> list[Level]:
-    if isinstance(choice, Option):
-        return [Level(choice.name, index) for index in range(len(choice.common))]
-    return [Level(choice.name, key) for key in (MINOR_CLASSES if choice.minor else SIZE_CLASSES)]
+def _members(bits: int) -> Iterator[int]:
+    while bits:
+        yield (lowest := bits & -bits).bit_length() - 1
+        bits ^= lowest
 
 
 class _Pairing:
-    """Greedily packs into each plan as many of the uncovered pairs as it can hold."""
+    """Greedily packs into each plan as many of the uncovered pairs as it can hold.
+
+    A *level* is a common value of an option, or a class of a size. Levels are numbered, and a
+    set of them is the bits of an int.
+    """
 
     def __init__(self, survey: Survey, pairs: list[tuple[Choice, Choice]], required: Description):
         self._survey, self._required = survey, required
-        self._levels = {choice.name: _levels(choice) for pair in pairs for choice in pair}
-        every = [level for levels in self._levels.values() for level in levels]
-        # Bit i tells of sample i. Two levels go together if each is offered beside the other.
-        offered = {level: self._samples_where(level, taken=False) for level in every}
-        taken = {level: self._samples_where(level, taken=True) for level in every}
-        self._uncovered: dict[Level, dict[Level, None]] = {level: {} for level in every}
-        self._clashes: dict[Level, set[Level]] = {level: set() for level in every}
+        self._levels: list[tuple[Choice, Any]] = []
+        self._of: dict[str, dict[Any, int]] = {}  # each choice's levels, by value or class
+        for choice in {choice.name: choice for pair in pairs for choice in pair}.values():
+            classes = MINOR_CLASSES if isinstance(choice, Size) and choice.minor else SIZE_CLASSES
+            keys = dict.fromkeys(choice.common if isinstance(choice, Option) else classes)
+            self._of[choice.name] = {key: len(self._levels) + at for at, key in enumerate(keys)}
+            self._levels += [(choice, key) for key in keys]
+        # Two levels go together if each is offered in a sample beside the other.
+        samples = [*map(self._samples_with, self._levels)]
+        offered, taken = [each[0] for each in samples], [each[1] for each in samples]
+        self._uncovered, self._clashes = [0] * len(offered), [0] * len(offered)
         always = 2 ** len(survey.samples) - 1
         for first, second in pairs:
-            for a, b in product(self._levels[first.name], self._levels[second.name]):
+            for a, b in product(self._of[first.name].values(), self._of[second.name].values()):
                 seen = taken[a] & offered[b] and taken[b] & offered[a]
-                if seen or offered[a] & offered[b] == always:
-                    self._uncovered[a][b] = self._uncovered[b][a] = None
-                else:
-                    self._clashes[a].add(b)
-                    self._clashes[b].add(a)
+                sets = (
+                    self._uncovered if seen or offered[a] & offered[b] == always else self._clashes
+                )
+                sets[a] |= 1 << b
+                sets[b] |= 1 << a
 
-    def _samples_where(self, level: Level, *, taken: bool) -> int:
-        choice, value = self._survey.choices[level.name], self._value(level, last=True)
-        if taken and isinstance(choice, Option) and choice.role == "operator":
-            hits = (
-                among(s.description.get(level.name, ...), (value,)) for s in self._survey.samples
-            )
-        else:
-            hits = (offers(sample, level.name, value) for sample in self._survey.samples)
-        return sum(hit << index for index, hit in enumerate(hits))
+    def _samples_with(self, level: tuple[Choice, Any]) -> tuple[int, int]:
+        """The samples that offer the level, and those that take it, as bits."""
+        (choice, key), samples = level, self._survey.samples
+        if isinstance(choice, Option) and choice.role != "operator":
+            offered = sum(1 << at for at, x in enumerate(samples) if choice.name in x.choices)
+            return offered, offered
+        value = key if isinstance(choice, Option) else SIZE_CLASSES[key][-1]
+        hosts = [(1 << at, x) for at, x in enumerate(samples) if offers(x, choice.name, value)]
+        offered = sum(bit for bit, _ in hosts)
+        if isinstance(choice, Size):
+            return offered, offered
+        return offered, sum(bit for bit, x in hosts if x.description[choice.name] == value)
 
-    def _value(self, level: Level, *, last: bool = False) -> Any:
-        choice = self._survey.choices[level.name]
-        if isinstance(choice, Option):
-            return choice.common[int(level.key)]
-        lengths = SIZE_CLASSES[str(level.key)]
-        return lengths[-1] if last else self._survey.rng.choice(lengths)
+    def _value(self, level: int) -> Any:
+        choice, key = self._levels[level]
+        return key if isinstance(choice, Option) else self._survey.rng.choice(SIZE_CLASSES[key])
 
-    def _reached(self, plan: Plan) -> list[Level]:
-        reached = []
-        shaped = {  # the tensors on which layouts differ
-            f"{tensor.name}_layout"
-            for tensor in plan.call.present
-            if sum(size > 1 for size in tensor.shape) >= min(len(tensor.shape), 2)
-        }
-        for name in self._levels.keys() & plan.description.keys():
-            choice, value = self._survey.choices[name], plan.description[name]
-            if isinstance(choice, Size):
-                reached.append(Level(name, size_class(value)))
-            elif value in choice.common and (choice.role != "layout" or name in shaped):
-                reached.append(Level(name, choice.common.index(value)))
-        return [level for level in reached if level in self._uncovered]
-
-    def _packed(self, chosen: set[Level]) -> set[Level]:
-        names = {level.name for level in chosen}
-        for name in self._survey.rng.sample(list(self._levels), len(self._levels)):
-            gains = {
-                level: len(self._uncovered[level].keys() & chosen)
-                for level in self._levels[name]
-                if name not in names and self._clashes[level].isdisjoint(chosen)
-            }
-            if gains:
-                best = max(gains, key=lambda level: (gains[level], len(self._uncovered[level])))
-                if self._uncovered[best]:
-                    chosen.add(best)
+    def _packed(self, first: int, second: int) -> int:
+        chosen, pinned = (
+            1 << first | 1 << second,
+            (self._levels[x][0].name for x in (first, second)),
+        )
+        names = sorted(self._of.keys() - {*pinned})
+        self._survey.rng.shuffle(names)
+        for name in names:
+            gains = [
+                (
+                    (self._uncovered[level] & chosen).bit_count(),
+                    self._uncovered[level].bit_count(),
+                    level,
+                )
+                for level in self._of[name].values()
+                if self._uncovered[level] and not self._clashes[level] & chosen
+            ]
+            chosen |= 1 << max(gains)[2] if gains else 0
         return chosen
 
     def _cover(self, plan: Plan) -> None:
-        if all(
-            plan.description.get(name, value) == value for name, value in self._required.items()
-        ):
-            for one, other in combinations(self._reached(plan), 2):
-                self._uncovered[one].pop(other, None)
-                self._uncovered[other].pop(one, None)
+        description = plan.description
+        if any(description.get(name, x) != x for name, x in self._required.items()):
+            return
+        flat = {  # the tensors on which layouts do not differ
+            f"{tensor.name}_layout"
+            for tensor in plan.call.present
+            if len(tensor.shape) - tensor.shape.count(1) < min(len(tensor.shape), 2)
+        }
+        reached = 0
+        for name, levels in self._of.items():
+            if name in description and name not in flat:
+                value = description[name]
+                key = size_class(value) if isinstance(plan.choices[name], Size) else value
+                reached |= 1 << levels[key] if key in levels else 0
+        for level in _members(reached):
+            self._uncovered[level] &= ~reached
 
     def plans(self, earlier: list[Plan]) -> Iterator[Plan]:
         for covered in earlier:
-            self._cover(covered)
-        while any(self._uncovered.values()):
-            a = max(self._uncovered, key=lambda level: len(self._uncovered[level]))
-            b = max(self._uncovered[a], key=lambda level: len(self._uncovered[level]))
-            del self._uncovered[a][b], self._uncovered[b][a]
-            wishes = {level.name: self._value(level) for level in sorted(self._packed({a, b}))}
-            pins = {name: wishes[name] for name in (a.name, b.name)}
+            if all(tensor.size for tensor in covered.call.present):
+                self._cover(covered)
+        uncovered = self._uncovered
+        while any(uncovered):
+            counts = [*map(int.bit_count, uncovered)]
+            a = counts.index(max(counts))
+            b = max(_members(uncovered[a]), key=counts.__getitem__)
+            uncovered[a] ^= 1 << b
+            uncovered[b] ^= 1 << a
+            wishes = {self._levels[x][0].name: self._value(x) for x in _members(self._packed(a, b))}
+            pins = {name: wishes[name] for name in (self._levels[x][0].name for x in (a, b))}
             # An axis of size 1 has no stride to get wrong.
             roomy = {size.name: self._survey.rng.choice((2, 3)) for size in self._survey.sizes}
             wishes = {**(self._required or roomy), **wishes}

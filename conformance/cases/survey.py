@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 from opconform.conformance.cases.drawing import OVERRUN, PLAIN, SMALL, draw
 from opconform.conformance.cases.space import Plan, Space
-from opconform.spec.choices import Choice, Description, Infeasible, Option, Size, among
-from opconform.spec.operator import merge_choices
+from opconform.spec.choices import Description, Infeasible, Option, Size, among
+from opconform.spec.operator import merged_choices
 
 SAMPLES = 48
 
@@ -40,9 +40,7 @@ class Survey:
                 self.samples.append(plan)
             if len(self.samples) == samples:
                 break
-        self.choices: dict[str, Choice] = {}
-        for plan in self.samples:
-            merge_choices(self.choices, plan.choices)
+        self.choices = merged_choices(plan.choices for plan in self.samples)
         self.sizes = [choice for choice in self.choices.values() if isinstance(choice, Size)]
         self.options = [choice for choice in self.choices.values() if isinstance(choice, Option)]
         self.major = [size for size in self.sizes if not size.minor]

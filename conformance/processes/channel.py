@@ -1,5 +1,6 @@
 """Messages between two processes: small parts through a socket, tensors through shared memory."""
 
+import copyreg
 import io
 import mmap
 import os
@@ -28,7 +29,7 @@ def anonymous_file() -> int:
 
 
 class Channel:
-    """One end. The two take turns, so both can write to the start of the same memory."""
+    """One end. The two take turns, so each turn can write from the start of the same memory."""
 
     def __init__(self, socket: int, memory: int) -> None:
         self.connection = Connection(socket)
@@ -37,11 +38,18 @@ class Channel:
         self._used = 0
 
     def send(self, message: object) -> None:
-        self._used, stream = 0, io.BytesIO()
-        _Pickler(stream, self).dump(message)
+        pickler = pickle.Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+        pickler.dispatch_table = {**copyreg.dispatch_table, np.ndarray: self._reduced}
+        pickler.dump(message)
         self.connection.send_bytes(stream.getbuffer())
 
+    def _reduced(self, array: Array) -> Any:
+        if array.dtype in _NAMES:
+            return _received_array, self.put(array)
+        return array.__reduce__()
+
     def receive(self) -> Any:
+        self._used = 0
         return _Unpickler(io.BytesIO(self.connection.recv_bytes()), self).load()
 
     def close(self) -> None:
@@ -69,17 +77,6 @@ class Channel:
                 os.ftruncate(self._file, 2 * size)
             self._mapping = mmap.mmap(self._file, 0)
         return self._mapping
-
-
-class _Pickler(pickle.Pickler):
-    def __init__(self, stream: io.BytesIO, channel: Channel) -> None:
-        super().__init__(stream, pickle.HIGHEST_PROTOCOL)
-        self._channel = channel
-
-    def reducer_override(self, obj: Any) -> Any:
-        if type(obj) is np.ndarray and obj.dtype in _NAMES:
-            return _received_array, self._channel.put(obj)
-        return NotImplemented
 
 
 def _received_array(*reference: Any) -> Array:

@@ -66,7 +66,7 @@ class Child:
         return self.reply(timeout)
 
     def request(self, name: str, *arguments: object) -> None:
-        """Starts a call. `reply` must follow."""
+        """Starts a call. It has one `reply`; or, if it is a generator, one for each item."""
         self._clear_log()
         with contextlib.suppress(ConnectionError):  # `reply` will find it dead
             self._channel.send((name, arguments))

@@ -4,13 +4,12 @@ import faulthandler
 import os
 import pickle
 import time
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from opconform.backends.interface import Backend
 from opconform.backends.loading import Wrapping
-from opconform.backends.runner import Invocation, Manifest, Outcome, Runner, explain
+from opconform.backends.runner import Calls, Manifest, Outcome, Ran, Runner, explain
 from opconform.conformance.processes.child import Child, Lost
 from opconform.conformance.settings import Settings
 from opconform.spec.errors import UsageError
@@ -92,32 +91,34 @@ class IsolatedRunner:
             self._child = child
         return self._child
 
-    def run(
-        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
-    ) -> list[Outcome]:
-        return self.start(index, invocations, hurry=hurry)()
+    def run(self, index: int, invocations: Calls) -> Ran:
+        (outcomes,) = self.start(index, [invocations])
+        return outcomes
 
-    def start(
-        self, index: int, invocations: Sequence[Invocation], *, hurry: bool = False
-    ) -> Callable[[], list[Outcome]]:
+    def start(self, index: int, cases: Sequence[Calls], *, hurry: bool = False) -> Iterator[Ran]:
         """`hurry` gives up on a hang early, which is safe once the kernel is known to hang."""
         if self._is_busy:
-            self.close()  # nobody waited for its last reply
+            self.close()  # nobody waited for its last replies
         child, self._is_busy = self._started(), True
-        child.request("run", index, invocations)
+        child.request("start", index, cases)
         timeout = min(self._timeout, 1 + 10 * self._slowest) if hurry else self._timeout
-        return partial(self._outcomes, child, timeout, time.monotonic())
+        return self._replies(child, len(cases), timeout, time.monotonic())
 
-    def _outcomes(self, child: Child, timeout: float, started: float) -> list[Outcome]:
-        try:
-            outcomes: list[Outcome] = child.reply(timeout)
-            self._slowest = max(self._slowest, time.monotonic() - started)
-        except Lost as lost:
-            outcomes = [Outcome(crash=f"The kernel's process {lost}", spoiled=True, hung=lost.hung)]
+    def _replies(self, child: Child, count: int, timeout: float, started: float) -> Iterator[Ran]:
+        for _ in range(count):
+            try:
+                outcomes: Ran = child.reply(timeout)
+                before, started = started, time.monotonic()
+                self._slowest = max(self._slowest, started - before)
+            except Lost as lost:
+                crash = f"The kernel's process {lost}"
+                outcomes = [Outcome(crash=crash, spoiled=True, hung=lost.hung)]
+            if outcomes[-1].spoiled:
+                self.close()
+            yield outcomes
+            if outcomes[-1].spoiled:
+                break
         self._is_busy = False
-        if outcomes[-1].spoiled:
-            self.close()
-        return outcomes
 
     def close(self) -> None:
         if self._child is not None:

@@ -9,6 +9,7 @@ import pkgutil
 import signal
 import sys
 import traceback
+from collections.abc import Generator
 
 from opconform.conformance.processes.channel import Channel
 from opconform.spec.errors import UsageError
@@ -33,8 +34,12 @@ def serve(socket: int, memory: int) -> None:
                     reply = "done", None
                     gc.freeze()  # what is imported stays, and need not be searched again
                     gc.set_threshold(20_000)
+                elif isinstance(returned := getattr(served, name)(*arguments), Generator):
+                    for each in returned:
+                        channel.send(("done", each))
+                    continue
                 else:
-                    reply = "done", getattr(served, name)(*arguments)
+                    reply = "done", returned
             except UsageError as error:
                 reply = "misused", str(error)
             except Exception:
