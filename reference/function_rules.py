@@ -107,9 +107,10 @@ def _as_composed(ufunc: np.ufunc, result: Bounded) -> Bounded:
     rules = ARITHMETIC.get()
     if not rules.narrow or ufunc.__name__ not in _COMPOSED:
         return result
-    return widened(
-        result, 2 * rules.step_roundoff * result.magnitude + rules.storage.smallest_subnormal
-    )
+    more = 2 * rules.step_roundoff * result.magnitude + rules.storage.smallest_subnormal
+    # The rounding of a constant such as log(2) is the same in every element, and so is a bias.
+    steady = result.steady or ufunc.__name__ in ("log2", "log10")
+    return widened(result, more).but(steady=steady)
 
 
 def _spans_a_pole(name: str, low: Array, high: Array) -> Any:
@@ -185,10 +186,22 @@ def _unjudged_if_inexact(result: Bounded, *operands: Bounded) -> Bounded:
     return result.but(radius=np.where(inexact, inf, result.reach))
 
 
+def _leaves_a_subnormal(a: Bounded, b: Bounded) -> Any:
+    """Where a kernel that flushes takes `a` for a multiple of `b`, and so corrects no sign."""
+    rules = ARITHMETIC.get()
+    if not rules.precision.flush_subnormals:
+        return np.False_
+    left = np.abs(np.fmod(a.value, b.value))
+    return (left > 0) & (left < rules.underflow)
+
+
 def _remainder(ufunc: np.ufunc, first: Real, second: Real) -> Bounded:
     """Exact, but for the one addition that gives the remainder the divisor's sign."""
     a, b = operand(first), operand(second)
-    return _unjudged_if_inexact(correctly_rounded(ufunc(a.value, b.value)), a, b)
+    result = correctly_rounded(ufunc(a.value, b.value))
+    if (flushed := _leaves_a_subnormal(a, b)).any():
+        result = where(flushed, hull(result, exact(0)), result)
+    return _unjudged_if_inexact(result, a, b)
 
 
 @rule_for("floor_divide")
@@ -198,6 +211,8 @@ def floor_divide(first: Real, second: Real) -> Bounded:
     quotient = a.value / b.value
     as_rounded = np.floor(nearest(quotient, rules.storage if rules.narrow else rules.compute))
     result = hull(exact(np.floor_divide(a.value, b.value)), exact(as_rounded))
+    if (flushed := _leaves_a_subnormal(a, b)).any():
+        result = where(flushed, hull(result, exact(np.trunc(quotient))), result)
     # Large quotients are computed with errors of more than 1.
     large = np.abs(quotient) * rules.step_roundoff > 1 / 16
     divided = divide(a, b)

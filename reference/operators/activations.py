@@ -187,13 +187,26 @@ silu_grad = _self_gated(silu, _silu_slope)
 mish_grad = _self_gated(mish, _mish_slope)
 gelu_grad = smooth(gelu, _gelu_slope)
 # By the quotient rule, as automatic differentiation of x / (1 + |x|) has it.
-softsign_grad = smooth(softsign, lambda x, y: (1 - np.abs(y)) / (1 + np.abs(x)))
+_softsign_grad = smooth(softsign, lambda x, y: (1 - np.abs(y)) / (1 + np.abs(x)))
+
+
+def softsign_grad(dy: Real, x: Real) -> Real:
+    def term_by_term() -> Real:
+        divisor = 1 + np.abs(x)
+        return dy / divisor - dy * (1 / np.square(divisor)) * np.abs(x)
+
+    return (regrouped(_softsign_grad(dy, x)[0], term_by_term),)
 
 
 def swiglu_grad(dy: Real, gate: Real, up: Real) -> Real:
     dy, gate, up = finite(dy, gate, up)
     slope = loosely(_silu_slope(gate))
-    of_gate = regrouped(dy * up * slope, lambda: dy * (up * slope))
+
+    def by_the_product_rule() -> Real:
+        share = sigmoid(gate)
+        return dy * up * share + dy * up * gate * (share * (1 - share))
+
+    of_gate = regrouped(dy * up * slope, lambda: dy * (up * slope), by_the_product_rule)
     of_up = dy * loosely(silu(gate))
     return underflowing_early(of_gate, gate, up), underflowing_early(of_up, gate)
 

@@ -90,7 +90,9 @@ def multiply_grad(dy: Real, x: Real, y: Real) -> Real:
 
 def remainder_grad(dy: Real, x: Real, y: Real) -> Real:
     quotient = x // y
-    return _gathered(x, y, dy, unjudged(-dy * quotient, where=non_finite(quotient) | non_finite(y)))
+    # As fmod(x, y) + y, the slope is a sum of two, and an infinite dy may meet a zero.
+    undecided = non_finite(quotient) | non_finite(y) | np.isinf(centres(dy))
+    return _gathered(x, y, dy, unjudged(-dy * quotient, where=undecided))
 
 
 def pow_grad(dy: Real, x: Real, y: Real) -> Real:

@@ -8,7 +8,7 @@ import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real
-from opconform.reference.idioms import Stored, centres, stored
+from opconform.reference.idioms import Stored, centres, regrouped, stored
 from opconform.reference.laws import Coins, Continuous
 from opconform.reference.steps import lift
 from opconform.spec.dtypes import DType, Shape, dtype_of
@@ -41,9 +41,13 @@ def arange(*, start: float, stop: float, step: float, dtype: Any) -> Stored:
 
 
 def linspace(*, start: float, stop: float, num: int, dtype: Any) -> Stored:
-    # The bound of this formula covers counting back from stop, and the weighted mean.
-    step = (_held(stop) - _held(start)) / max(num - 1, 1)
-    return stored(_held(start) + _held(np.arange(num)) * step, dtype)
+    # The first bound covers counting back from stop and a weighted mean in wide steps.
+    first, last, index, steps = _held(start), _held(stop), _held(np.arange(num)), max(num - 1, 1)
+    points = regrouped(
+        first + index * ((last - first) / steps),
+        lambda: first * (1 - index / steps) + last * (index / steps),
+    )
+    return stored(points, dtype)
 
 
 def eye(*, n_rows: int, n_cols: int, k: int, dtype: Any) -> Stored:

@@ -65,9 +65,16 @@ class Norm:
         if self.given is None:
             parts.append(-self.normalised * self._mean(scaled * self.normalised))
             parts += [-self._mean(scaled)] if self.centred else []
+
+        def centred_last() -> Real:
+            """As automatic differentiation has it: the mean is that of terms already rounded."""
+            uncentred = sum(part * self.inverse_spread for part in parts[:2])
+            return uncentred - self._mean(uncentred) if len(parts) == 3 else uncentred
+
         dx = regrouped(
             sum(parts[1:], parts[0]) * self.inverse_spread,
             lambda: sum(part * self.inverse_spread for part in parts),
+            centred_last,
         )
         return (
             dx,

@@ -1,0 +1,41 @@
+"""Formulas that a relaxed or flushing kernel may use, on inputs where they are least accurate."""
+
+import numpy as np
+import pytest
+
+import opconform
+from opconform.spec.dtypes import BFLOAT16
+
+BF16 = BFLOAT16.numpy
+
+
+@pytest.mark.parametrize(("op", "base"), [("log2", 2), ("log10", 10)])
+def test_the_bias_of_a_rounded_constant_is_no_fault(folder, op, base):
+    def kernel(x):
+        return np.log(x.astype(np.float32)).astype(BF16) / BF16.type(np.log(base))
+
+    options = {"dtypes": ["bfloat16"], "only": {"rank": [1], "columns": [4103]}, "effort": "quick"}
+    opconform.check(op, kernel, precision="relaxed", **options)
+
+
+def test_a_subnormal_remainder_may_be_taken_for_zero():
+    x, y = np.array([-2.5e-38, 7], np.float32), np.array([2.4e-38, 2], np.float32)
+    for op, values in (("remainder", [0, 1]), ("floor_divide", [-1, 3])):
+        flushed = np.array(values, np.float32)
+        opconform.assert_conforms(op, flushed, x, y, flush_subnormals=True)
+        with pytest.raises(opconform.Nonconformance):
+            opconform.assert_conforms(op, flushed, x, y)
+
+
+def test_the_quotient_rule_term_by_term():
+    dy, x = np.array([0.01236, 1], np.float16), np.array([-127.6875, 1], np.float16)
+    divisor = 1 + np.abs(x)
+    dx = dy / divisor - dy * (1 / np.square(divisor)) * np.abs(x)
+    opconform.assert_conforms("softsign_grad", (dx,), dy, x, precision="relaxed")
+
+
+def test_linspace_as_a_weighted_mean():
+    share = np.arange(67).astype(BF16) / BF16.type(66)
+    points = BF16.type(2.3) * (BF16.type(1) - share) + BF16.type(10) * share
+    attributes = {"start": 2.3, "stop": 10.0, "num": 67, "dtype": "bfloat16"}
+    opconform.assert_conforms("linspace", points, precision="relaxed", **attributes)
