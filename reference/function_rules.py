@@ -74,7 +74,19 @@ def _widest(ufunc: np.ufunc, values: Array) -> Array:
         result = np.asarray(ufunc(values.astype(np.float64)), values.dtype)
     if ufunc.__name__ == "gammaln":  # SciPy's forms 1 / x, which overflows
         return np.where(np.abs(values) < 1e-300, -np.log(np.abs(values)), result)
+    if ufunc.__name__ in ("erfc", "ndtr"):
+        return _with_subnormal_tail(ufunc.__name__, values, result)
     return result
+
+
+def _with_subnormal_tail(name: str, x: Array, result: Array) -> Array:
+    """SciPy gives 0 as soon as exp(-x * x) is subnormal."""
+    if not (lost := result == 0).any():
+        return result
+    from scipy.special import erfcx
+
+    z, share = (x, 1) if name == "erfc" else (x * -(0.5**0.5), 0.5)
+    return np.where(lost, share * erfcx(z.astype(np.float64)) * np.exp(-z * z), result)
 
 
 def _apply(ufunc: np.ufunc, argument: Real) -> Bounded:

@@ -167,6 +167,15 @@ def underflowing_early(product: Real, *factors: Real) -> Real:
     return widened(product, prod((1 + lift(each).magnitude for each in factors), start=lost))
 
 
+def overflowing_early(product: Real, a: Real, b: Real) -> Real:
+    """A product that is in range, unjudged where `a * b`, which may come first, is not."""
+    if not isinstance(product, Bounded):
+        return product
+    highest = ARITHMETIC.get().compute.highest
+    early = np.abs(centres(a) * centres(b)) > highest
+    return unjudged(product, where=early & (np.abs(product.value) <= highest))
+
+
 def finite(*tensors: Real) -> tuple[Real, ...]:
     """The tensors with their infinities unjudged.
 

@@ -8,7 +8,7 @@ import numpy as np
 from opconform.reference import special
 from opconform.reference.bounded import Real
 from opconform.reference.gradients import piecewise, smooth
-from opconform.reference.idioms import centres, giving, regrouped, unjudged
+from opconform.reference.idioms import centres, giving, overflowing_early, regrouped, unjudged
 
 abs_, negative, sign, square, reciprocal = np.abs, np.negative, np.sign, np.square, np.reciprocal
 floor, ceil, trunc, round_ = np.floor, np.ceil, np.trunc, np.rint
@@ -46,7 +46,7 @@ reciprocal_grad = smooth(reciprocal, lambda x, y: regrouped(-y * y, lambda: -1 /
 sqrt_grad = smooth(sqrt, lambda x, y: 0.5 / y)
 rsqrt_grad = smooth(rsqrt, lambda x, y: -0.5 * (y * y * y))
 exp_grad = smooth(exp, lambda x, y: y)
-exp2_grad = smooth(exp2, lambda x, y: y * ln(2))
+_exp2_grad = smooth(exp2, lambda x, y: y * ln(2))
 expm1_grad = smooth(expm1, lambda x, y: y + 1)
 log_grad = smooth(log, lambda x, y: 1 / x)
 log2_grad = smooth(log2, lambda x, y: 1 / (x * ln(2)))
@@ -68,3 +68,7 @@ erf_grad = smooth(erf, lambda x, y: _bell(x))
 erfc_grad = smooth(erfc, lambda x, y: -_bell(x))
 erfinv_grad = smooth(erfinv, lambda x, y: pi**0.5 / 2 * np.exp(y * y))
 lgamma_grad = smooth(lgamma, lambda x, y: special.digamma(x))
+
+
+def exp2_grad(dy: Real, x: Real) -> Real:
+    return (overflowing_early(*_exp2_grad(dy, x), dy, np.exp2(centres(x))),)

@@ -93,3 +93,14 @@ def test_dy_times_the_gate_may_underflow_before_x_multiplies_it(name):
     got = dy * gate * (1 + x)
     assert np.all((low <= got) & (got <= high))
     assert np.all(high < 0)  # flushing still needs a declaration
+
+
+def test_erfc_has_a_subnormal_tail():
+    for end in allowed("erfc", "f64", [26.75]):
+        assert end == pytest.approx(3.6220391064861759e-313, rel=1e-9, abs=0)
+
+
+def test_dy_times_the_result_may_overflow_before_a_constant_scales_it():
+    low, high = allowed("exp2_grad", "f32", [1.25, 1.0], [127.84, 127.84])
+    assert (low[0], high[0]) == (-np.inf, np.inf)
+    assert_only([low[1], high[1]], 2**127.84 * np.log(2), rel=1e-4)
