@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import metadata
 from importlib.util import find_spec
 
@@ -25,7 +26,7 @@ class Library:
         commands = " or ".join(f'pip install "opconform[{extra}]"' for extra in self.extras)
         return f"It needs {self.module}, which is not installed: {commands}"
 
-    @property
+    @cached_property
     def release(self) -> str:
         """The distribution and its version; only the module's name for a build of one's own."""
         for name in self.distributions:

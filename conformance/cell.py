@@ -10,7 +10,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from opconform.backends.interface import Declaration
-from opconform.backends.loading import is_name
+from opconform.backends.names import is_name
 from opconform.conformance import storage
 from opconform.conformance.cases.case import realise
 from opconform.conformance.cases.space import Plan, Space

@@ -3,7 +3,7 @@
 from contextlib import closing
 from functools import cache
 
-from opconform.backends.loading import BUILT_IN
+from opconform.backends.names import BUILT_IN
 from opconform.backends.runner import Manifest
 from opconform.conformance.processes.isolation import IsolatedRunner
 from opconform.conformance.settings import Settings

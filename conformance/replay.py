@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from opconform.backends.interface import Declaration
-from opconform.backends.loading import Wrapping, is_name
+from opconform.backends.loading import Wrapping
+from opconform.backends.names import is_name
 from opconform.backends.runner import Manifest
 from opconform.conformance.cases.case import Case
 from opconform.conformance.judge import Executor, Trial, truths, try_case

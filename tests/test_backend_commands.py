@@ -13,7 +13,8 @@ from click.testing import CliRunner
 import opconform
 from opconform.backends import requirements
 from opconform.backends.arrays import device_of_this_worker
-from opconform.backends.loading import BUILT_IN, open_runner
+from opconform.backends.loading import open_runner
+from opconform.backends.names import BUILT_IN
 from opconform.cli import main
 from opconform.commands import new
 from tests.shell import CHECKOUT, cells_in, shell

@@ -84,9 +84,8 @@ def each_layout(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
             continue
         # An operator such as isnan shows a mistake only on special values.
         other = {**next(variants), "values": "specials"}
-        for variant in (usual[group[-1]], other)[
-            : 2 if layout in USUAL_LAYOUTS and not briefly else 1
-        ]:
+        is_usual = layout in USUAL_LAYOUTS and not briefly
+        for variant in (usual[group[-1]], other)[: 1 + is_usual]:
             lengths = cycle(rng.sample((2, 3, 4, 5), 4))
             sizes = {size.name: next(lengths) for size in survey.sizes}
             if layout == "misaligned" or rng.random() < 0.3:

@@ -69,7 +69,7 @@ def realise(space: Space, plan: Plan) -> Case:
 
 
 def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocation:
-    description, present = plan.description, plan.call.present
+    description, present, turn = plan.description, plan.call.present, plan.turn
     floats = [tensor for tensor in present if tensor.dtype.is_float] or present
     moderate = is_moderate(space.operator)
     is_elementwise = space.operator.is_elementwise and len({x.shape for x in present}) == 1
@@ -89,11 +89,14 @@ def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocatio
             finite_only=space.finite_only,
             dtype=tensor.dtype,
             count=min(tensor.size, period),
+            turn=turn,
         )
         layout = description[f"{tensor.name}_layout"]
         # Tensors of one shape and layout often get the same strides, as they do in real models.
         variant = seed + (position if seed & 16 else 0)
-        tensors.append(place(fill(recipe), layout, channel_axis=tensor.channel_axis, seed=variant))
+        tensors.append(
+            place(fill(recipe), layout, channel_axis=tensor.channel_axis, seed=variant, turn=turn)
+        )
     far = None
     if isinstance(space, FarSpace) and description["sequence"] == SINGLE:
         spreadable = [at for at, x in enumerate(tensors) if x and x.placement.size > 1]

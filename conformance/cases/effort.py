@@ -77,11 +77,12 @@ def _full(survey: Survey) -> list[Plan]:
         boundaries.each_layout(survey),
         boundaries.every_value(survey),
     )
-    plans += typical.varied()
+    plans += [*typical.varied(), *typical.each_axis_laid_out()]
     plans += [*paired_plans(survey, plans)]
     return plans + _made(
         thresholds.long_axes(survey),
         thresholds.long_and_unusual(survey),
+        thresholds.long_and_wide(survey),
         thresholds.samples(survey),
         thresholds.longest_axes(survey),
         thresholds.bulky(survey),

@@ -9,13 +9,14 @@ from itertools import cycle, product
 from typing import Any
 
 from opconform.conformance.cases.survey import Survey
+from opconform.conformance.cases.values import ROUND_NUMBERS
 from opconform.spec.choices import Description, Option
 
 # Kernel, stride, padding and dilation. The first five are in nearly every network.
 _CONVOLUTIONS: tuple[tuple[int, int, Any, int], ...] = (
     *((3, 1, (1, 1), 1), (3, 2, (1, 1), 1), (1, 1, (0, 0), 1), (1, 2, (0, 0), 1)),
-    *((3, 2, "SAME", 1), (3, 1, (2, 2), 2), (5, 1, (2, 2), 1), (5, 2, (2, 2), 1)),
-    *((7, 2, (3, 3), 1), (7, 1, (3, 3), 1), (2, 2, (0, 0), 1), (4, 4, (0, 0), 1)),
+    *((7, 2, (3, 3), 1), (3, 1, (2, 2), 2), (5, 1, (2, 2), 1), (5, 2, (2, 2), 1)),
+    *((3, 2, "SAME", 1), (7, 1, (3, 3), 1), (2, 2, (0, 0), 1), (4, 4, (0, 0), 1)),
     *((4, 2, (1, 1), 1), (2, 1, "SAME", 1), (4, 1, (3, 0), 1), (11, 4, (2, 2), 1)),
 )
 _POOLS = ((2, 2, 0), (3, 2, 1), (3, 2, 0), (3, 1, 1), (5, 1, 2), (7, 7, 0))
@@ -28,6 +29,7 @@ _BROADCASTS: tuple[Description, ...] = (
     {"rank": 4, "broadcast": "y", "y_broadcast": "channel"},
     {"rank": 4, "broadcast": "y", "y_broadcast": "middle"},  # a padding mask
     {"rank": 3, "broadcast": "y", "y_broadcast": "middle"},
+    *({"rank": 5, "broadcast": "y", "y_broadcast": axes} for axes in ("odd", "even")),
 )
 _FORMATS = ("NCHW", "NHWC")
 
@@ -78,6 +80,18 @@ def _broadcasts() -> Iterator[Description]:
         sizes = ((5, 19), (8, 64), (1031, 5), (3, 1031)) if pattern["rank"] == 2 else ((7, 19),)
         for rows, columns in sizes:
             yield {**pattern, "rows": rows, "columns": columns}
+    for who, count in (("y", len(ROUND_NUMBERS)), ("x", 4)):
+        scalar = {"rank": 1, "broadcast": who, "dropped_axes": 1, "columns": 131}
+        yield from ({**scalar, "values": "round", "turn": turn} for turn in range(count))
+
+
+def _resizings() -> Iterator[Description]:
+    """Up and down by whole factors, in portrait and in landscape."""
+    modes = (("nearest", False), ("bilinear", False), ("bilinear", True))
+    formats = cycle((*_FORMATS, *_FORMATS, _FORMATS[0]))
+    for (mode, corners), size, factor in product(modes, ((12, 8), (8, 12)), (2, 4, 0.5)):
+        options = {"mode": mode, "align_corners": corners, "data_format": next(formats)}
+        yield {**options, "size": size, "factor": factor}
 
 
 def _attentions() -> Iterator[Description]:
@@ -90,6 +104,8 @@ def _attentions() -> Iterator[Description]:
         yield {**common, "lengths": "equal", "queries": 32, "depth": 32, "batch": 1}
         yield {**common, "queries": 19, "keys": 131, "depth": 8, "mask": next(masks)}
         yield {**common, "queries": 1, "keys": 259, "depth": 16, "mask": next(masks)}
+        if not causal:
+            yield {**common, "queries": 1, "keys": 1031, "depth": 8, "batch": 1, "values": "comb"}
     for causal in (False, True):
         one_head = {"kv_heads": 1, "batch": 1, "causal": causal}
         yield {**one_head, "lengths": "equal", "queries": 131, "depth": 16}
@@ -104,5 +120,7 @@ def layers(survey: Survey) -> Iterator[Description]:
         yield from _pools()
     elif "kv_heads" in choices:
         yield from _attentions()
+    elif "align_corners" in choices:
+        yield from _resizings()
     elif "broadcast" in choices:
         yield from _broadcasts()

@@ -14,6 +14,7 @@ GUARD_BYTES = 2 * ALIGNMENT
 # A kernel that ignores strides reads or writes as if contiguous, or a row too far. It should
 # meet poison there, not the heap.
 LONGEST_ROW_GUARD = 2**14
+BY_AXIS = ("permuted", "broadcast", "sliced")
 
 
 def _in_order(shape: Shape, order: list[int]) -> list[int]:
@@ -76,9 +77,24 @@ _RANDOM_STRIDES: dict[str, Callable[[Shape, random.Random], list[int]]] = {
 }
 
 
-def _strides(shape: Shape, layout: str, channel_axis: int, seed: int) -> Shape:
+def _on_one_axis(shape: Shape, layout: str, axis: int) -> Shape:
+    """`axis` is swapped with the one before it, is broadcast, or has every second element."""
+    if layout == "permuted":
+        order = [*range(len(shape))]
+        order[axis - 1], order[axis] = order[axis], order[axis - 1]
+        return tuple(_in_order(shape, order))
+    whole = [*shape]
+    whole[axis] = 1 if layout == "broadcast" else 2 * shape[axis]
+    strides = [*row_major(tuple(whole))]
+    strides[axis] *= 0 if layout == "broadcast" else 2
+    return tuple(strides)
+
+
+def _strides(shape: Shape, layout: str, channel_axis: int, seed: int, turn: int | None) -> Shape:
     if 0 in shape or not shape:
         return row_major(shape)
+    if turn is not None and layout in BY_AXIS and turn < len(shape) - (layout == "permuted"):
+        return _on_one_axis(shape, layout, -1 - turn)
     if layout == "channels_last" and len(shape) > 2:
         channels = channel_axis % len(shape)
         return tuple(_in_order(shape, [*(a for a in range(len(shape)) if a != channels), channels]))
@@ -113,8 +129,13 @@ def _poisoned(dtype: DType, length: int, *, output: bool = False) -> Array:
     return buffer
 
 
-def place(values: Array, layout: str, *, channel_axis: int = 1, seed: int = 0) -> Placed:
-    """`values` in the layout. Along a broadcast axis only the last of them is kept."""
+def place(
+    values: Array, layout: str, *, channel_axis: int = 1, seed: int = 0, turn: int | None = None
+) -> Placed:
+    """`values` in the layout. Along a broadcast axis only the last of them is kept.
+
+    `turn` names the axis that makes the layout, counted from the last. Otherwise `seed` chooses.
+    """
     dtype, shape = BY_NUMPY[values.dtype], values.shape
     bits = values.view(dtype.bits)
     if layout in ("contiguous", "misaligned"):
@@ -122,7 +143,7 @@ def place(values: Array, layout: str, *, channel_axis: int = 1, seed: int = 0) -
         buffer = _poisoned(dtype, length)
         buffer[placement.offset : placement.offset + bits.size] = bits.ravel()
         return Placed(placement, buffer)
-    strides = _strides(shape, layout, channel_axis, seed)
+    strides = _strides(shape, layout, channel_axis, seed, turn)
     placement, length = _laid_out(dtype, shape, strides, layout)
     buffer = _poisoned(dtype, length)
     kept = (*(slice(-1, None) if stride == 0 else slice(None) for stride in strides), ...)

@@ -24,6 +24,7 @@ class Recipe:
     finite_only: bool
     dtype: DType
     count: int  # of the values before they repeat
+    turn: int | None  # see Plan.in_turn
 
     @property
     def rng(self) -> np.random.Generator:

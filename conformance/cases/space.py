@@ -32,7 +32,18 @@ class Plan:
     def seeded(self, *entropy: object) -> "Plan":
         """With a seed that depends on the whole description, since drawn ones repeat parts."""
         seed = zlib.crc32(repr(([*self.description.values()], entropy)).encode())
-        return Plan(self.description, self.choices, self.call, seed)
+        return Plan(self.description, self.choices, self.call, seed | self.seed >> 32 << 32)
+
+    def in_turn(self, turn: int) -> "Plan":
+        """With a seed that fixes what is otherwise left to chance, such as the axis of a layout.
+
+        Shrinking and replay keep seeds, and so keep this too.
+        """
+        return replace(self, seed=turn + 1 << 32)
+
+    @property
+    def turn(self) -> int | None:
+        return (self.seed >> 32) - 1 if self.seed >> 32 else None
 
     @property
     def peculiarities(self) -> Description:

@@ -52,7 +52,7 @@ class Survey:
         self.kinds = values.common + values.rare if isinstance(values, Option) else ()
 
     def variants(self, most: int) -> list[Description]:
-        """Settings of the options: all combinations of the arguments that select a path, if they fit.
+        """Settings of the options: all combinations of the arguments, or as many as fit.
 
         An operator with few options has few paths, and gets fewer.
         """

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, permutations
 
 from opconform.conformance.cases.drawing import COSTLIEST, draw
 from opconform.conformance.cases.space import Plan
@@ -31,19 +31,33 @@ def long_and_unusual(survey: Survey) -> Iterator[Deferred]:
     """Values on which blocks differ, such as a maximum that only the last one has."""
     kinds = ["nan", "infinity", "specials"]
     if not survey.space.operator.is_elementwise:
-        kinds += ["ties", "ramp", "gaps", "uneven", "offset", "spike", "negative"]
+        kinds += ["ties", "ramp", "gaps", "uneven", "offset", "spike", "negative", "two values"]
     for size in survey.major:
         for kind in kinds if len(survey.major) < 3 else kinds[:1] + kinds[4:6]:
             if kind in survey.kinds:
                 length = 1031 if kind in ("ties", "uneven", "negative") else PAST_4096
+                length = {"two values": 4500, "offset": 8205}.get(kind, length)  # many of one value
                 wishes = survey.plainest() | {each.name: 3 for each in survey.major}
                 wishes |= {"mask": "full"} if kind == "gaps" else {}
                 yield survey.later({size.name: length, "values": kind}, wishes, budget=3 * length)
 
 
+def long_and_wide(survey: Survey) -> Iterator[Deferred]:
+    """Each major axis past 4,096 with each other one past a warp, and no option plain."""
+    if not survey.space.operator.is_elementwise:
+        for long, wide in permutations(survey.major, 2):
+            sizes = {size.name: 1 if size.minor else 2 for size in survey.sizes}
+            affine = {o.name: True for o in survey.own if o.name in ("weight", "bias")}
+            wishes = {**survey.contrary(), **sizes, **affine, "rank": 2}
+            wishes["values"] = next(iter(survey.revealing()[:1]), "normal")
+            pins = {long.name: PAST_4096, wide.name: 35}
+            yield survey.later(pins, wishes, budget=2**14)
+
+
 def longest_axes(survey: Survey) -> Iterator[Deferred]:
     """Each major axis in turn past 65,536, and each that a grid may limit."""
-    kinds = cycle(survey.revealing() or ["normal"])
+    close = [] if survey.space.operator.is_elementwise else ["offset"]
+    kinds = cycle(survey.revealing() or ["normal", *close])
     optional = sum(option.name in survey.space.operator.tensors for option in survey.own)
     for size in survey.sizes:
         if not size.minor or size.name in GRID_AXES:
@@ -82,10 +96,12 @@ def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
     yield partial(_grown, survey, first, 2**17 if briefly else largest)
     if not briefly:
         yield from (partial(_grown, survey, variant, 2**16) for variant in others)
-        for layout in ("sliced", "permuted"):
+        of_images = ("channels_last",) * ("data_format" in survey.choices)
+        for layout in ("sliced", "permuted", *of_images):
             if survey.layouts and layout in survey.space.layouts:
                 layouts = {option.name: layout for option in survey.layouts}
-                yield partial(_grown, survey, {**layouts, "rank": 2}, 2**16)
+                shape = {"rank": 4, "data_format": "NCHW"} if layout in of_images else {"rank": 2}
+                yield partial(_grown, survey, layouts | shape, 2**16)
 
 
 def vast(survey: Survey) -> Iterator[Deferred]:

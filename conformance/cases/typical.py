@@ -9,11 +9,13 @@ from collections.abc import Iterator
 from itertools import combinations, count, cycle, islice, permutations
 
 from opconform.conformance.cases.layers import layers
+from opconform.conformance.cases.placing import BY_AXIS
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Survey
 from opconform.spec.choices import Choice, Description, Infeasible, Option
+from opconform.spec.dtypes import Shape
 
-MOST_SCENES, VECTOR_SCENES, MAIN_SCENES = 44, 32, 6
+MOST_SCENES, VECTOR_SCENES, MAIN_SCENES, RANK_SCENES = 44, 32, 6, 4
 COSTLIEST = 2**16 + 2**10
 UNEQUAL = (2, 3, 4, 5, 7, 6)
 
@@ -60,7 +62,9 @@ class TypicalCases:
             plan = self._space.plan(decide)
         except Infeasible:
             return None
-        return plan if plan.call.cost <= COSTLIEST else None
+        if plan.call.cost > COSTLIEST:
+            return None
+        return plan.in_turn(wanted["turn"]) if "turn" in wanted else plan
 
     def _plainest_first(self) -> Iterator[Description]:
         """The plain scene, then those one change away, then two."""
@@ -94,6 +98,33 @@ class TypicalCases:
             matrix = {"rank": 2, "rows": 19} if scene["data_format"] is None else {}
             yield self._plan({"groups": 1, "height": 4, **matrix, **scene}, major=16, minor=2)
 
+    def each_axis_laid_out(self) -> Iterator[Plan]:
+        """Each tensor with each axis in turn swapped, broadcast or sliced, among dense ones.
+
+        Kernels merge axes that look dense, so each combination of ranks counts.
+        """
+        plans = [*filter(None, map(self._plan, self._scenes))]
+        by_ranks: dict[Shape, Plan] = {}
+        for each in plans:
+            ranks = (len(x.shape) for x in each.call.present)
+            by_ranks.setdefault(tuple(rank for rank in ranks if rank > 1), each)
+        hosts = [each for ranks, each in by_ranks.items() if ranks][:RANK_SCENES]
+        for layout in (each for each in BY_AXIS if each in self._space.layouts):
+            # A broadcast index repeats, which matters under some options only.
+            has_indices = "indices" in self._space.operator.tensors
+            others = plans[:MAIN_SCENES] if has_indices and layout == "broadcast" else plans[:1]
+            for host in hosts if layout == "permuted" else others:
+                for tensor in host.call.present:
+                    plan = self._space.described(
+                        {**host.description, f"{tensor.name}_layout": layout}
+                    )
+                    turns = (
+                        range(len(tensor.shape) - (layout == "permuted"))
+                        if len(tensor.shape) > 1
+                        else ()
+                    )
+                    yield from (plan.in_turn(turn) for turn in turns if plan)
+
     def _with_tails(self) -> Iterator[Plan | None]:
         """Each scene with a major axis past a tile of 64. With many axes, they take turns."""
         names = [size.name for size in self._sizes if not size.minor]
@@ -121,6 +152,10 @@ class TypicalCases:
         for (first, second), scene in zip(pairs, cycle(self._for_axes)):
             sizes = ({"groups": 1, first.name: n, second.name: n + 2} for n in (67, 35))
             yield self._first_affordable(scene, sizes)
+        # Whole tiles on every axis at once need no masks, and get a kernel of their own.
+        majors = [size.name for size in self._sizes if not size.minor]
+        whole = ({"groups": 1, "rank": 2, **dict.fromkeys(majors[:2], n)} for n in (128, 64))
+        yield next(filter(None, (self._plan(each, major=64, minor=1) for each in whole)), None)
 
     def _tall(self) -> Iterator[Plan | None]:
         """Many rows of a vector and a tail, for each pair of the main axes."""
@@ -146,4 +181,4 @@ def _plain(option: Option) -> object:
 
 
 def _distinct(*families: Iterator[Plan | None]) -> list[Plan]:
-    return list({repr(p.description): p for family in families for p in family if p}.values())
+    return list({(repr(p.description), p.seed): p for each in families for p in each if p}.values())

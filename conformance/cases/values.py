@@ -21,7 +21,10 @@ PERIOD, ELEMENTWISE_PERIOD = 32749, 4093
 # Sums of these are exact in any order. The last three make one wrong term show in a long sum.
 WHOLE_NUMBER_KINDS = ("integers", "signs", "balanced", "sorted")
 NON_FINITE_KINDS = ("nan", "infinity")
-EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", "wide", "huge", "tiny", "specials", "every")
+_UNCONFINED_KINDS = ("wide", "huge", "tiny", "specials", "every", "round")
+EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", *_UNCONFINED_KINDS)
+# Kernels have fast paths for an operand that is one of these.
+ROUND_NUMBERS = (2.0, 0.5, -1.0, 0.0, 1.0, 3.0, -0.5, -2.0)
 
 
 def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
@@ -30,6 +33,10 @@ def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     rare += ["subnormal", "huge", "tiny", "ramp", "uneven", "gaps"]
     if operator.sums:
         rare += WHOLE_NUMBER_KINDS[1:]
+    if operator.family == "binary":
+        rare.append("round")
+    elif not operator.is_elementwise and not operator.sums:
+        rare.append("two values")
     by_element = operator.family in (*ELEMENTWISE_FAMILIES, "conversion")
     moves = operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
     if not operator.sums and ((by_element and dtype.is_float) or (moves and dtype.size <= 2)):
@@ -90,10 +97,24 @@ def _tiny(r: Recipe) -> Array:
     return alone if r.singled_out or r.pick(0, 0, 1) else r.normal()
 
 
-def _specials(r: Recipe) -> Array:
+def _specials(r: Recipe, share: float = 0) -> Array:
     edges = [0.0, 1.0, 2.0, 0.5, r.largest, r.smallest, max(r.smallest, r.dtype.smallest_normal)]
     edges += [] if r.finite_only else [inf, np.nan]
-    return r.sprinkled(r.normal(), [*edges, *(-edge for edge in edges)], r.pick(0.1, 0.5, 0.9))
+    return r.sprinkled(
+        r.normal(), [*edges, *(-edge for edge in edges)], share or r.pick(0.1, 0.5, 0.9)
+    )
+
+
+def _round(r: Recipe) -> Array:
+    """One round number, against special values."""
+    if r.tensor.name == "dy" or r.count > 1:
+        return r.normal() if r.tensor.name == "dy" else _specials(r, share=0.6)
+    return np.array([r.pick(*ROUND_NUMBERS) if r.turn is None else ROUND_NUMBERS[r.turn]])
+
+
+def _beside_a_comb(r: Recipe) -> Array:
+    """A long sum of a dy with both signs is smaller than its bound."""
+    return np.abs(r.normal()) + 0.125 if r.tensor.name == "dy" else r.normal()
 
 
 _FLOAT_KINDS: dict[str, Callable[[Recipe], Array]] = {
@@ -106,6 +127,9 @@ _FLOAT_KINDS: dict[str, Callable[[Recipe], Array]] = {
     "ties": _ties,
     "constant": lambda r: np.full(r.count, r.rng.normal()) if r.singled_out else r.normal(),
     "signs": Recipe.signs,
+    "two values": Recipe.signs,
+    "round": _round,
+    "comb": _beside_a_comb,
     "wide": _wide,
     "huge": _huge,
     "tiny": _tiny,
@@ -182,7 +206,7 @@ def _floats(r: Recipe) -> Array:
         magnitude = np.abs(values)
         bounded = np.copysign(np.minimum(np.maximum(magnitude, r.smallest), r.largest), values)
         values = np.where((magnitude > 0) & (magnitude < inf), bounded, values)
-    unconfined = r.kind in ("wide", "huge", "tiny", "specials", "every") and not allowed.binding
+    unconfined = r.kind in _UNCONFINED_KINDS and not allowed.binding
     if not unconfined and (allowed.low > -inf or allowed.high < inf):
         values = _confined(values, allowed)
     if not allowed.nan:
@@ -234,7 +258,9 @@ def _whole_numbers(r: Recipe) -> Array:
     if r.kind == "every" and dtype.size == 1 and allowed == ANY:
         return _repeated(_every_value(r)[: r.tensor.size], r.tensor)
     if not allowed.binding and r.kind not in ("wide", "huge", "offset", "specials"):
-        limit = 1 if r.kind in ("ties", "signs", "balanced", "sorted") else int(r.pick(5, 100))
+        limit = (
+            1 if r.kind in ("ties", "two values", *WHOLE_NUMBER_KINDS[1:]) else int(r.pick(5, 100))
+        )
         low, high = max(low, -limit), min(high, limit)
     values = r.rng.integers(low, high, r.count, endpoint=True)
     if r.kind == "wide" and not allowed.binding:

@@ -19,6 +19,8 @@ _VALUES = {
     "wide": "very large or very small values",
     "huge": "very large values",
     "tiny": "very small values",
+    "round": "special values against one round number",
+    "two values": "many equal values",
     "ramp": "values that rise or fall along an axis",
     "uneven": "rows of unlike scale or level",
     "gaps": "long runs of masked or zero elements",

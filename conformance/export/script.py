@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from opconform.backends.interface import Backend
-from opconform.backends.loading import BUILT_IN, load, named_backends
+from opconform.backends.loading import load
+from opconform.backends.names import BUILT_IN, named_backends
 from opconform.backends.runner import Invocation, Manifest
 from opconform.conformance.export import fragments
 from opconform.conformance.export.extraction import Extraction

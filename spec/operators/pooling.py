@@ -143,7 +143,7 @@ def interpolate(pick: Picker) -> Call:
     size = pick.such_as(
         "size",
         *((2, 4), (3, 5), (6, 6), (1, 17)),
-        rare=((1, 1), (5, 1), (8, 8), (16, 34), (66, 2), (2, 258), (1, 4104)),
+        rare=((1, 1), (5, 1), (8, 8), (12, 8), (8, 12), (16, 34), (66, 2), (2, 258), (1, 4104)),
     )
     # Kernels have paths of their own for the usual factors.
     factor = pick.one_of("factor", "any", 2, rare=(1, 0.5, 3, 4))

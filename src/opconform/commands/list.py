@@ -39,7 +39,7 @@ def _echo(label: str, text: str) -> None:
 @click.option("--load", is_flag=True, help="Also load each backend, in a process of its own.")
 def command(load: bool) -> None:
     """Lists the operators, and which backends can load here."""
-    from opconform.backends.loading import named_backends
+    from opconform.backends.names import named_backends
     from opconform.spec.catalogue import catalogue
     from opconform.spec.dtypes import DTYPES
 

@@ -20,7 +20,7 @@ LONGEST_NAME = 40
 
 
 def _check_name(name: str) -> None:
-    from opconform.backends.loading import BUILT_IN
+    from opconform.backends.names import BUILT_IN
 
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*([-_][A-Za-z0-9]+)*", name):
         raise UsageError(
