@@ -48,7 +48,7 @@ def calls_of(operator, dtype):
         yield inputs_of(call), call.attributes
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [x for x in FAMILIES if x != "movement"])  # which rounds nothing
 def test_all_within_a_floor_is_within_the_bound(family):
     for operator in catalogue().values():
         fit = operator.accuracy is not Accuracy.RANDOM and FLOAT32 in operator.dtypes
@@ -119,7 +119,7 @@ def test_the_same_elements_are_wrong_and_the_same_error_is_worst(dtype, monkeypa
         else:
             got[::97] ^= True
         full, wrong = judge_bounds(got, right, rules), np.zeros(size, bool)
-        for batch in judge.batches(inputs, got, judge.batch(inputs, got, np.arange(0))):
+        for batch in judge.batches(inputs, got, judge.batch(inputs, got, np.arange(0)), turn % 3):
             wrong[batch.wrong] = True
         assert np.array_equal(wrong, full.failures[0].wrong), operator.name
         assert judge.worst_ulp == pytest.approx(full.worst_ulp), operator.name
@@ -143,7 +143,12 @@ def test_across_the_catalogue_a_quick_pass_is_a_pass_and_one_stray_element_stops
     passed = set()
     for turn, operator in enumerate(catalogue().values()):
         fit = operator.accuracy is not Accuracy.RANDOM and FLOAT32 in operator.dtypes
-        if not fit or operator.forward or not operator.tensors or operator in POINTWISE:
+        if (
+            not fit
+            or operator.forward
+            or operator.family in ("movement", "creation")
+            or operator in POINTWISE
+        ):
             continue
         dtype = (FLOAT32, BFLOAT16)[turn % 2]
         rules = Arithmetic(dtype, accuracy=operator.accuracy)
@@ -152,14 +157,16 @@ def test_across_the_catalogue_a_quick_pass_is_a_pass_and_one_stray_element_stops
                 result = KERNELS[operator.name](*inputs, **attributes)
             if isinstance(result, tuple):
                 continue
-            if measure := passes_quickly(operator, inputs, attributes, np.asarray(result), rules):
+            if passes_quickly(operator, inputs, attributes, np.asarray(result), rules):
                 passed.add(operator.name)
                 (right,) = evaluate(operator, inputs, attributes, rules).results
                 full = judge_bounds(np.array(result, order="C"), right, rules)
                 assert (full.failures, full.telling) == ([], True), operator.name
                 stray = with_a_stray(result, right)
                 assert judge_bounds(stray, right, rules).failures
-                assert not passes_quickly(operator, inputs, attributes, stray, rules), operator.name
+                assert not passes_quickly(operator, inputs, attributes, stray, rules, threads=2), (
+                    operator.name
+                )
     assert len(passed) >= 20
 
 

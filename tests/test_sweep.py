@@ -24,6 +24,7 @@ from opconform.conformance.sweep.inputs import inputs_to_sweep
 from opconform.conformance.sweep.reducing import Subject
 from opconform.conformance.sweep.sweeper import Sweeper
 from opconform.reports.results import Cell, Sweep
+from opconform.reports.sweeps import concluded, joined
 from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import dtype_of
 from tests.shell import cells_in, shell
@@ -204,7 +205,7 @@ def divide(x, y):
 
 @backend.kernel("multiply")
 def multiply(x, y):
-    if x.size > 2**19 and x[0] == 2:
+    if x.size > 2**19 and x[0] == 0:
         os._exit(3)
     if x[0] == 2**-119:  # in the third job of the shard that is interrupted
         time.sleep(600)
@@ -239,13 +240,7 @@ def test_shards_add_up_in_one_report(sweep):
     assert f"ULP, at {cell['sweep']['worst']}" in Path("both/index.html").read_text()
 
 
-def test_a_crash_costs_one_part(sweep):
-    assert "exited with status 3" in shell(f"{sweep} --op multiply --shard 1/1024", exits=1)
-    cell = cells_in()["multiply-bfloat16"]
-    assert ([x["kind"] for x in cell["findings"]], cell["elements"]) == (["crash"], 3 * 2**20)
-
-
-def test_ctrl_c_keeps_what_was_judged(sweep):
+def test_a_crash_costs_one_part_and_ctrl_c_keeps_what_was_judged(sweep):
     results = Path("opconform-results/results.json")
     with subprocess.Popen([*sweep.split(), "--op", "multiply", "--shard", "1/2"]) as process:
         while process.poll() is None and not (
@@ -254,8 +249,10 @@ def test_ctrl_c_keeps_what_was_judged(sweep):
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
     cell = cells_in()["multiply-bfloat16"]
-    assert (process.returncode, cell["status"]) == (1, "inconclusive")
-    assert cell["elements"] == cell["sweep"]["parts_done"] * 2**20 > 0
+    assert (process.returncode, cell["status"]) == (1, "fail")
+    assert "exited with status 3" in cell["findings"][0]["message"]
+    assert cell["reason"].endswith("of 2,048 parts were swept.")
+    assert cell["elements"] == (cell["sweep"]["parts_done"] - 1) * 2**20 > 0
     assert Path("opconform-results/index.html").exists()
 
 
@@ -268,3 +265,10 @@ def test_each_planted_fault_is_the_only_finding_of_its_part(op, dtype, part):
 
     cell = swept(op, dtype, getattr(planted, op), [part], arrays="torch").cell
     assert ([finding.inputs for finding in cell.findings], cell.elements) == ([1], 2**20)
+
+
+def test_a_sweep_that_is_not_whole_does_not_pass():
+    some = Cell("exp", "float32", "unary", cases=1, declared=[None], sweep=Sweep(2**32, 4096, 2048))
+    assert concluded(some, 4096).status == "inconclusive"
+    assert concluded(some, 4096, "Its worker died.").status == "error"
+    assert concluded(joined(some, some), 4096).status == "pass"

@@ -1,6 +1,7 @@
 """`assert_conforms` on large torch results, beside torch in float64 and then `assert_close`."""
 
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -42,22 +43,29 @@ def _rms_norm(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
 
 
 _ROWS, _LAST = {"axis": (-1,), "keepdims": False}, {"axis": -1}
-# In each family the first has round sizes, and the last has sizes on which nothing was tuned.
+# The last of each family has ragged sizes, on which nothing was tuned.
 WORK = (
     Work("elementwise", "add", torch.add, ((2048, 4096),) * 2),
     Work("elementwise", "exp", torch.exp, ((2048, 4096),)),
     Work("elementwise", "silu", functional.silu, ((2048, 4096),)),
-    Work("elementwise", "multiply", torch.mul, ((7, 901, 1531), (1531,))),
+    Work("elementwise", "multiply", torch.mul, ((9, 677, 1409), (1409,))),
     Work("softmax", "softmax", partial(torch.softmax, dim=-1), ((2048, 4096),), _LAST),
-    Work("softmax", "softmax", partial(torch.softmax, dim=-1), ((4, 12, 384, 384),), _LAST),
+    Work("softmax", "softmax", partial(torch.softmax, dim=-1), ((3, 16, 350, 451),), _LAST),
     Work("norms", "layer_norm", _layer_norm, ((2048, 4096), (4096,), (4096,)), {"eps": 1e-5}),
-    Work("norms", "rms_norm", _rms_norm, ((5, 1100, 1280), (1280,)), {"eps": 1e-5}),
+    Work("norms", "rms_norm", _rms_norm, ((3, 1300, 1792), (1792,)), {"eps": 1e-5}),
     Work("sum", "sum", partial(torch.sum, dim=-1), ((4096, 4096),), _ROWS),
-    Work("sum", "sum", partial(torch.sum, dim=-1), ((23, 900, 777),), _ROWS),
+    Work("sum", "sum", partial(torch.sum, dim=-1), ((17, 650, 1333),), _ROWS),
     Work("matmul", "matmul", torch.matmul, ((2048, 2048),) * 2),
-    Work("matmul", "matmul", torch.matmul, ((6, 700, 328), (6, 328, 900))),
+    Work("matmul", "matmul", torch.matmul, ((3, 1100, 520), (3, 520, 830))),
     _convolution((16, 64, 56, 56), (64, 64, 3, 3), 1),
-    _convolution((11, 48, 75, 75), (160, 48, 3, 3), 2),
+    _convolution((13, 40, 67, 67), (136, 40, 3, 3), 2),
+)
+
+# Beside the means: results small enough for the fixed costs to show, and a call that is not cut.
+OTHERS = (
+    Work("", "softmax", partial(torch.softmax, dim=-1), ((1024, 1024),), _LAST),
+    Work("", "layer_norm", _layer_norm, ((2048, 768), (768,), (768,)), {"eps": 1e-5}),
+    Work("", "sum", torch.sum, ((2048, 2048),), {"axis": None, "keepdims": False}),
 )
 
 
@@ -85,14 +93,15 @@ def _peak_mib(work: Callable[[], object]) -> float:
 
 def measure() -> Iterator[Row]:
     families: dict[str, list[Row]] = {}
-    for work in WORK:
+    warnings.filterwarnings("ignore", ".*agrees roughly")  # as one sum of millions of terms does
+    for work in (*WORK, *OTHERS):
         for dtype in (torch.bfloat16, torch.float32):
             ours, theirs = (1e3 * cpu_seconds(side, 2) for side in sides(work, dtype))
             name = f"{work.op} {str(dtype).removeprefix('torch.')} {work.shapes[0]}"
             row = Row(f"assert_conforms: {name}", "CPU ms", ours, PEER, theirs)
             families.setdefault(work.family, []).append(row)
             yield row
-    means = {name: _mean(name, rows, None) for name, rows in families.items()}
+    means = {name: _mean(name, rows, None) for name, rows in families.items() if name}
     yield _mean("elementwise", families["elementwise"], 5)
     yield _mean("six families", list(means.values()), 2)
     product = Work("matmul", "matmul", torch.matmul, ((4096, 4096),) * 2)

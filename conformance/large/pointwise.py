@@ -21,6 +21,7 @@ from opconform.conformance.large.screening import (
     scores_of,
     tiles,
 )
+from opconform.conformance.large.threads import mapped
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, evaluate, reference_of
 from opconform.spec.dtypes import BOOL, BY_NUMPY, Array
@@ -76,7 +77,9 @@ class Pointwise:
         measure = judge_bounds(values, expected, rules or self.rules)
         return Batch(at, values, expected, measure)
 
-    def batches(self, inputs: Sequence[Array], got: Array, sample: Batch) -> Iterator[Batch]:
+    def batches(
+        self, inputs: Sequence[Array], got: Array, sample: Batch, threads: int = 1
+    ) -> Iterator[Batch]:
         """The elements that are in none of these are right.
 
         They count as judged, so all get their radius if `sample` has an unjudged one.
@@ -84,39 +87,46 @@ class Pointwise:
         fit = can_screen(self._operator, self.rules) and BY_NUMPY[got.dtype] in (*SCREENED, BOOL)
         screening = fit and got.size > LARGEST_UNSCREENED and not sample.measure.unjudged
         inputs = [x.reshape((1,) * (got.ndim - x.ndim) + x.shape) for x in inputs]
-        doubts, count = [], 0
-        for start, place in tiles(got.shape, 4 * TILE if screening and self._is_ieee else TILE):
-            part = part_of(got, place)
+
+        def screened(tile: tuple[int, tuple[slice, ...]]) -> tuple[Array, int, bool]:
+            start, place = tile
+            part, parts = part_of(got, place), [_part_of_operand(x, place) for x in inputs]
             with np.errstate(all="ignore"):
-                parts = [_part_of_operand(x, place) for x in inputs]
-                doubts.append(self._doubts(parts, part) if screening else np.arange(part.size))
-            doubts[-1] += start
-            count += doubts[-1].size
-            if count >= BATCH or start + part.size == got.size:
+                at, differing = (
+                    self._doubts(parts, part) if screening else (np.arange(part.size), 0)
+                )
+            return at + start, differing, start + part.size == got.size
+
+        doubts, count = [], 0
+        size = 4 * TILE if screening and self._is_ieee else TILE
+        for at, differing, is_last in mapped(screened, tiles(got.shape, size), threads):
+            doubts.append(at)
+            count += at.size
+            self.inexact += differing
+            if count >= BATCH or is_last:
                 at, doubts, count = np.concatenate(doubts), [], 0
                 for first in range(0, at.size, BATCH):
                     batch = self.batch(inputs, got, at[first : first + BATCH])
                     yield batch
                     self.worst_ulp = max(self.worst_ulp, batch.measure.worst_ulp)
 
-    def _doubts(self, inputs: list[Array], got: Array) -> Array:
+    def _doubts(self, inputs: list[Array], got: Array) -> tuple[Array, int]:
+        """The flat indices that need a radius, and how many elements are not the rounded truth."""
         dtype = BY_NUMPY[got.dtype]
         hunting = self._finely and self.worst_ulp < 0.5
         if not hunting and (differing := self._differing(inputs, got)) is not None:
-            self.inexact += differing.size
-            return differing
+            return differing, differing.size
         # So few narrow elements differ from the rounded truth that they may as well get radii.
         truth = evaluate_floors(self._operator, inputs, self._attributes, bare=dtype.size < 4)
         if truth.shape != got.shape:  # it need not depend on every tensor
             truth = truth.moved(lambda array: np.broadcast_to(array, got.shape))
         if dtype is BOOL:
-            return np.flatnonzero(_or_non_finite(got != (truth.value != 0), inputs))
+            return np.flatnonzero(_or_non_finite(got != (truth.value != 0), inputs)), 0
         suspect = inexact(got, truth.value)
         if hunting:
             suspect |= np.abs(widen(got) - truth.value) > self.worst_ulp * ulp(truth.value, dtype)
         at = np.flatnonzero(suspect)
-        if at.size:
-            self.inexact += at.size
+        if count := at.size:
             values, right = picked(got, at), truth.moved(lambda array: picked(array, at))
             error = np.abs(widen(values) - right.value)
             is_right = scores_of(values, right) < 1
@@ -125,9 +135,9 @@ class Pointwise:
             at = at[~is_right]
         unusual = _or_non_finite(np.zeros(got.shape, bool), inputs)
         if not unusual.any():
-            return at
+            return at, count
         unusual.flat[at] = True
-        return np.flatnonzero(unusual)
+        return np.flatnonzero(unusual), count
 
     def _differing(self, inputs: list[Array], got: Array) -> Array | None:
         """Where `got` is not the rounded truth, if that costs less than the truth itself does."""

@@ -33,6 +33,7 @@ def passes_quickly(
     attributes: Attributes,
     result: Array,
     rules: Arithmetic,
+    threads: int = 1,
 ) -> Measure | None:
     """What judging an operator's only result would show, if that is a pass which tells something.
 
@@ -45,17 +46,22 @@ def passes_quickly(
         return None
     try:
         if is_pointwise(operator, attributes):
-            return _pointwise(operator, present, attributes, result, rules)
+            return _pointwise(operator, present, attributes, result, rules, threads)
         if operator.forward or BY_NUMPY[result.dtype] not in SCREENED:
             return None  # gradients may have to fit together, which floors know nothing of
         with np.errstate(all="ignore"):
-            return Tiled(operator, inputs, attributes, result, rules).measure()
+            return Tiled(operator, inputs, attributes, result, rules).measure(threads)
     except (ValueError, IndexError, TypeError, KeyError, ArithmeticError, UsageError):
         return None  # float32 overflowed, or the arguments do not fit and the full judge says how
 
 
 def _pointwise(
-    operator: Operator, inputs: list[Array], attributes: Attributes, got: Array, rules: Arithmetic
+    operator: Operator,
+    inputs: list[Array],
+    attributes: Attributes,
+    got: Array,
+    rules: Arithmetic,
+    threads: int,
 ) -> Measure | None:
     judge = Pointwise(operator, attributes, rules)
     dtype = judge.expected([x.flat[:1] for x in inputs]).dtype
@@ -68,7 +74,7 @@ def _pointwise(
     if total.failures or not total.telling or is_suspicious(sample.got, sample.expected):
         return None
     judge.worst_ulp = total.worst_ulp
-    for batch in judge.batches(inputs, got, sample):
+    for batch in judge.batches(inputs, got, sample, threads):
         if batch.measure.failures:
             return None
         total.add(replace(batch.measure, judged=-batch.measure.unjudged))

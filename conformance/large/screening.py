@@ -31,6 +31,7 @@ SCREENED = (FLOAT32, FLOAT16, BFLOAT16)
 # A result is biased past the limit only if over twice this share is not the rounded truth, or
 # if its errors are so large that a sample shows them by their size.
 MOST_INEXACT = 1 / 32
+LARGEST_SCORE = 4  # so that one element does not outweigh a row
 
 
 def can_screen(operator: Operator, rules: Arithmetic) -> bool:
@@ -135,6 +136,27 @@ def scores_of(got: Array, truth: Floored) -> Array:
     spacing = ulp(np.minimum(np.abs(values), np.abs(truth.value)), BY_NUMPY[got.dtype])
     excess = np.maximum(np.abs(values - truth.value) - spacing / 2, 0)
     return np.asarray(excess / (SHARE * truth.floor()))
+
+
+def all_scores(got: Array, truth: Floored) -> tuple[Array, Array, int]:
+    """Each error over its floor, the flat indices in doubt, and how many elements are inexact."""
+    if got.dtype == FLOAT32.numpy and truth.has_floor:  # few are the rounded truth
+        scores = np.subtract(got, truth.value, order="C")
+        np.abs(scores, out=scores)
+        scores /= truth.floor()
+        if scores.max() < SHARE:
+            return scores, np.empty(0, np.intp), 0
+        suspect = ~(scores < SHARE)
+        scores[suspect] = 0
+        suspect &= inexact(got, truth.value)
+    else:
+        scores, suspect = np.zeros(got.shape, np.float32), inexact(got, truth.value)
+    if not (finite := np.isfinite(truth.value)).all():
+        suspect |= ~finite  # they may be unjudged
+    at = np.flatnonzero(suspect)
+    exact = scores_of(picked(got, at), truth.moved(lambda array: picked(array, at)))
+    scores.reshape(-1)[at] = np.fmin(exact, LARGEST_SCORE)
+    return scores, at[~(exact < 1)], at.size
 
 
 def may_be_biased(inexact_count: int, result: Array, rules: Arithmetic) -> bool:

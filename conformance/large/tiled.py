@@ -1,29 +1,34 @@
 """Screens a large result tile by tile, and gives radii only to rows that are in doubt."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from opconform.conformance.gates.bound import Measure, judge_bounds
 from opconform.conformance.gates.statistics import MOST_SAMPLES
 from opconform.conformance.large.axes import Attributes, part_of
-from opconform.conformance.large.blocks import BLOCK_BYTES, Cutting, Picks, Steps, ready_to_cut
+from opconform.conformance.large.blocks import (
+    BLOCK_BYTES,
+    Cutting,
+    Picks,
+    Spans,
+    Steps,
+    ready_to_cut,
+)
 from opconform.conformance.large.screening import (
     TILE,
+    all_scores,
     evaluate_floors,
-    inexact,
     is_suspicious,
     may_be_biased,
-    picked,
-    scores_of,
     tiles,
 )
+from opconform.conformance.large.threads import mapped
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, evaluate
-from opconform.reference.floors import SHARE, Floored
 from opconform.reference.sum_rules import among_many_sums
-from opconform.spec.dtypes import FLOAT32, Array
+from opconform.spec.dtypes import Array
 from opconform.spec.operator import Operator
 from opconform.spec.tolerances import FEWEST_SAMPLES
 
@@ -32,8 +37,18 @@ TILE_BYTES, SAMPLE_BYTES = 640 * TILE, 2**22
 # Products get their speed from large blocks.
 _BYTES_BY_FAMILY = {"products": BLOCK_BYTES, "convolution": 2**26, "transformer": 2**25}
 FEWEST_UNITS = 4  # rows or filters in a sample, if they are cheap enough
-WORST_PER_TILE, LARGEST_SCORE = 8, 4
+WORST_PER_TILE = 8
 SHORTEST_RUN = 256  # elements that lie together, below which a tile is slow to read
+
+
+@dataclass
+class _Screened:
+    """What one tile showed. Indices are into the whole result, one in a row."""
+
+    size: int
+    inexact: int = 0
+    doubts: list[Array] = field(default_factory=list)  # the elements that may be wrong
+    worst: list[tuple[Array, Array]] = field(default_factory=list)  # some scores and their indices
 
 
 class Tiled:
@@ -59,25 +74,23 @@ class Tiled:
         ):
             self._steps = self._cutting.steps_within(budget := 2 * budget)
         self._inexact = 0
-        self._worst: list[tuple[Array, Array]] = []  # of each tile: some scores and their indices
+        self._worst: list[tuple[Array, Array]] = []
 
-    def measure(self) -> Measure | None:
+    def measure(self, threads: int) -> Measure | None:
         cutting, result = self._cutting, self._result
         if len(cutting.axes.outputs) != 1 or len(cutting.axes.outputs[0]) != result.ndim:
             return None
         if cutting.share_of(sampled := self._sampled_steps()) > 1 / 3:
             return None
         total, seen, redone = Measure(judged=result.size), 0, 0.0
-        for spans, pieces in cutting.pieces(self._inputs, self._steps):
-            with np.errstate(over="raise"):
-                truth = evaluate_floors(self._operator, pieces, self._attributes, in_float32=True)
-            place, shape = cutting.place(0, truth.shape, spans)
-            if shape != result.shape:
-                return None
-            seen += truth.size
-            if (doubts := self._doubts(truth, place)) is None:
+        threads = 1 if self._operator.family in _BYTES_BY_FAMILY else threads  # BLAS has its own
+        for found in mapped(self._screened, cutting.pieces(self._inputs, self._steps), threads):
+            seen, self._inexact = seen + found.size, self._inexact + found.inexact
+            self._worst += found.worst
+            if not found.doubts:
                 continue
-            picks = {x: np.unique(at) for x, at in cutting.units_of(doubts, shape).items()}
+            units = cutting.units_of(np.concatenate(found.doubts), result.shape)
+            picks = {label: np.unique(at) for label, at in units.items()}
             redone += result.size * cutting.share_of({x: len(at) for x, at in picks.items()})
             if redone > seen / 4 + result.size / 64:
                 return None
@@ -100,40 +113,25 @@ class Tiled:
         )
         return None if is_doubtful else total
 
-    def _doubts(self, truth: Floored, place: tuple[slice, ...]) -> Array | None:
-        """The indices in the whole result, one in a row, of the elements that may be wrong."""
-        block, doubts = part_of(self._result, place), []
+    @np.errstate(all="ignore")
+    def _screened(self, piece: tuple[Spans, list[Array | None]]) -> _Screened:
+        with np.errstate(over="raise"):
+            truth = evaluate_floors(self._operator, piece[1], self._attributes, in_float32=True)
+        place, shape = self._cutting.place(0, truth.shape, piece[0])
+        if shape != self._result.shape:
+            raise ValueError("the result has the wrong shape")
+        block, found = part_of(self._result, place), _Screened(truth.size)
         for _, tile in tiles(block.shape, 4 * TILE):
             corner = [outer.start + inner.start for outer, inner in zip(place, tile, strict=True)]
-            scores, at = self._scores(part_of(block, tile), truth[tile])
+            scores, at, differing = all_scores(part_of(block, tile), truth[tile])
             if at.size:
-                doubts.append(np.transpose(np.unravel_index(at, scores.shape)) + corner)
-            self._note_worst(scores, corner)
-        return np.concatenate(doubts) if doubts else None
+                found.doubts.append(np.transpose(np.unravel_index(at, scores.shape)) + corner)
+            found.inexact += differing
+            found.worst.append(self._worst_rows(scores, corner))
+        return found
 
-    def _scores(self, got: Array, truth: Floored) -> tuple[Array, Array]:
-        """Each error over its floor, and the flat indices of the elements in doubt."""
-        if got.dtype == FLOAT32.numpy and truth.has_floor:  # few are the rounded truth
-            scores = np.subtract(got, truth.value, order="C")
-            np.abs(scores, out=scores)
-            scores /= truth.floor()
-            if scores.max() < SHARE:
-                return scores, np.empty(0, np.intp)
-            suspect = ~(scores < SHARE)
-            scores[suspect] = 0
-            suspect &= inexact(got, truth.value)
-        else:
-            scores, suspect = np.zeros(got.shape, np.float32), inexact(got, truth.value)
-        if not (finite := np.isfinite(truth.value)).all():
-            suspect |= ~finite  # they may be unjudged
-        at = np.flatnonzero(suspect)
-        self._inexact += at.size
-        exact = scores_of(picked(got, at), truth.moved(lambda array: picked(array, at)))
-        scores.reshape(-1)[at] = np.fmin(exact, LARGEST_SCORE)
-        return scores, at[~(exact < 1)]
-
-    def _note_worst(self, scores: Array, corner: list[int]) -> None:
-        """Keeps the rows with the largest squared errors: those of several parts of a tile."""
+    def _worst_rows(self, scores: Array, corner: list[int]) -> tuple[Array, Array]:
+        """The row with the largest squared errors in each of several parts of a tile."""
         axes = range(scores.ndim)
         cut = [axis for axis in axes if self._cutting.axes.outputs[0][axis] is not None]
         sums = scores if len(cut) == scores.ndim else np.einsum(scores, axes, scores, axes, cut)
@@ -141,7 +139,7 @@ class Tiled:
         at = [start + flat[start : start + step].argmax() for start in range(0, flat.size, step)]
         indices = np.tile(corner, (len(at), 1))
         indices[:, cut] += np.transpose(np.unravel_index(at, sums.shape))
-        self._worst.append((flat[at], indices))
+        return flat[at], indices
 
     def _sampled_steps(self) -> Steps:
         cutting = self._cutting

@@ -1,6 +1,7 @@
 """Turns the arguments of `assert_conforms` into NumPy arrays and plain attributes."""
 
 import inspect
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ from opconform.spec.own import OwnOperator
 
 # The module that must be loaded for such a tensor to exist, and the name of its class.
 _TENSOR_CLASSES = {"torch": "Tensor", "cupy": "ndarray", "jax": "Array", "paddle": "Tensor"}
+MOST_THREADS = 4
 
 
 def as_numpy(name: str, tensor: Any) -> Array | None:
@@ -36,6 +38,14 @@ def as_numpy(name: str, tensor: Any) -> Array | None:
     if array.dtype not in BY_NUMPY:
         raise UsageError(f"{name} has dtype {array.dtype}. Supported: {', '.join(DTYPES)}.")
     return array
+
+
+def threads_of_caller() -> int:
+    """As many as the caller's own arithmetic has, up to where more would only wait for Python."""
+    if (torch := sys.modules.get("torch")) is not None:
+        return min(int(torch.get_num_threads()), MOST_THREADS)
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(int(asked) if asked.isdecimal() else os.cpu_count() or 1, MOST_THREADS)
 
 
 def _declared(operator: Operator) -> Sequence[Tensor]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from opconform.api import Nonconformance
-from opconform.arguments import as_numpy, attributes_for, cell_dtype, inputs_for
+from opconform.arguments import as_numpy, attributes_for, cell_dtype, inputs_for, threads_of_caller
 from opconform.backends.float_mode import FloatMode, use_default_mode
 from opconform.conformance.large.given import Given, Judgement, judge_given, with_extremes_hidden
 from opconform.conformance.large.noise import is_noise
@@ -88,7 +88,9 @@ def _verdict(given: Given, rules: Arithmetic) -> Verdict:
 def _judged(given: Given, rules: Arithmetic) -> Judgement:
     result, *others = given.results or (None,)
     if result is not None and not others and given.is_tuple == bool(given.operator.forward):
-        measure = passes_quickly(given.operator, given.inputs, given.attributes, result, rules)
+        measure = passes_quickly(
+            given.operator, given.inputs, given.attributes, result, rules, threads_of_caller()
+        )
         if measure is not None:
             return Judgement(measure)
     try:
