@@ -1,5 +1,6 @@
 """A peer: the inputs of PyTorch's OpInfo database, and the defaults of `assert_close`."""
 
+import random
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
@@ -37,8 +38,9 @@ def as_numpy(value):
 def inputs_of(name: str, dtype: np.dtype) -> Iterator[tuple]:
     """`reference_inputs` are the `sample_inputs`, and for many operators larger and harder ones."""
     info, wanted = ENTRIES[name], getattr(torch, dtype.name)
-    drawn = wanted if wanted in info.supported_dtypes("cpu") and wanted.itemsize > 1 else None
-    drawn = drawn or (torch.float32 if wanted.is_floating_point else wanted)
+    # Where PyTorch lacks the operator in a float dtype, its float32 samples are rounded to that.
+    lacking = wanted.is_floating_point and wanted not in info.supported_dtypes("cpu")
+    drawn = torch.float32 if lacking else wanted
 
     def converted(value):
         return as_numpy(value.to(wanted) if getattr(value, "dtype", None) == drawn else value)
@@ -67,6 +69,7 @@ def calls(op: str, dtype: np.dtype) -> Iterator[Arguments]:
 
 @lru_cache(5)
 def samples(op: str, dtype: str, seed: int) -> list[Sample]:
+    random.seed(seed)
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     return [sample_of(op, *each, rng) for each in calls(op.removesuffix("_grad"), np.dtype(dtype))]

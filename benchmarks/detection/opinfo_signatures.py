@@ -13,8 +13,8 @@ RENAMED = {
     "less": "lt", "less_equal": "le", "greater": "gt", "greater_equal": "ge", "sigmoid": "sigmoid",
     "log_sigmoid": F + "logsigmoid", "divide": "div.no_rounding_mode", "max": "amax", "min": "amin",
 }  # fmt: skip
-# OpInfo has no entry for these, or none that runs on a CPU.
-ABSENT = ("swiglu", "quantize", "dequantize", "scaled_matmul", "fused_conv2d", "rope")
+# OpInfo has no entry for these.
+ABSENT = ("swiglu", "quantize", "dequantize", "fused_conv2d", "rope")
 
 
 class Inexpressible(Exception):
@@ -92,6 +92,11 @@ def topk(x, k, dim=-1, *options):
 def linear(x, weight, bias=None):
     require(weight.ndim == 2 and (bias is None or bias.shape == weight.shape[:1]))
     return [x, weight, bias], {}
+
+
+def scaled_matmul(cell, a, b, scale_a, scale_b):
+    a, b = (x.astype(np.float32).astype(cell) for x in (a, b))
+    return [a, b, scale_a, scale_b], {"dtype": np.dtype("float32")}
 
 
 def conv(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1, output_padding=0):
@@ -276,6 +281,7 @@ def translations(op: str, cell: np.dtype) -> dict[str, Callable]:
         "cast": {"to": cast} | {key: partial(cast_to, target) for key, target in casts.items()},
         "topk": {op: topk},
         "matmul": {"matmul": elementwise, "mm": elementwise, "bmm": elementwise},
+        "scaled_matmul": {"torch._scaled_mm": partial(scaled_matmul, cell)},
         "linear": {F + op: linear},
         "conv2d_transpose": {F + "conv_transpose2d": conv},
         "max_pool2d": {F + op: max_pool},
