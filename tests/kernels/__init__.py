@@ -3,6 +3,7 @@
 from tests.kernels import (  # noqa: F401
     batch_3,
     batch_4,
+    batch_5,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
