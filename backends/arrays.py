@@ -71,7 +71,7 @@ class Arrays(ABC):
 
 def aligned_copy(bits: Array) -> Array:
     memory = np.empty(bits.nbytes + ALIGNMENT, np.uint8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % ALIGNMENT
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) % ALIGNMENT
     copy = np.ndarray(bits.shape, bits.dtype, memory, start)
     copy[...] = bits
     return copy

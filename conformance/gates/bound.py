@@ -62,7 +62,7 @@ def _judge_integers(
     if radius is None:
         measure.judged += got.size
         measure.telling = measure.telling or any_of(truth)
-        return (got != truth).nonzero()[0]
+        return np.flatnonzero(got != truth)
     judged = radius < np.inf
     count = int(np.count_nonzero(judged))
     measure.judged += count
