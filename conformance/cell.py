@@ -39,7 +39,7 @@ MOST_TRIAGES = 6
 MOST_LOSSES = 24
 MOST_HANGS = 2
 LARGEST_EARLIER_CALL = 2**17
-BATCH_CASES, BATCH_COST = 24, 2**16
+BATCH_CASES, BATCH_COST = 32, 2**16
 ENDED_EARLY = "The cell ended early, after losing its process often."
 
 
@@ -65,7 +65,7 @@ def run_cell(
     for kernel in kernels_for(executor.manifest, operator, dtype, settings):
         declaration = executor.manifest.kernels[kernel]
         layouts = tuple(x for x in declaration.layouts if x in executor.manifest.layouts)
-        cell.declared.append(_declared(declaration, layouts))
+        cell.declared.append(declared_by(declaration, layouts))
         if not layouts:
             cell.refused[f"{executor.manifest.arrays} arrays have none of the layouts"] = 0
             continue
@@ -81,7 +81,7 @@ def run_cell(
     return finished
 
 
-def _declared(declaration: Declaration, layouts: tuple[str, ...]) -> Declared:
+def declared_by(declaration: Declaration, layouts: tuple[str, ...]) -> Declared:
     only = {name: [*map(repr, values)] for name, values in declaration.only.items()}
     reason = printable(declaration.reason)
     return Declared(declaration.precision, [*layouts], only, declaration.out, reason)
@@ -278,9 +278,9 @@ class _Search:
 
 
 def _batch(plans: list[Plan], first: int) -> list[Plan]:
-    batch = plans[first : first + BATCH_CASES]
-    costs = accumulate(plan.call.cost for plan in batch)
-    return batch[: max(sum(cost <= BATCH_COST for cost in costs), 1)]
+    costs = accumulate(plan.call.cost for plan in plans[first : first + BATCH_CASES])
+    end = first + max(sum(cost <= BATCH_COST for cost in costs), 1)
+    return plans[first : end + (end < len(plans) and plans[end].is_twin)]
 
 
 def _ruled_out(trial: Trial) -> set[str]:

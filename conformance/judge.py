@@ -102,22 +102,51 @@ def try_cases(
     executor: Executor, kernel: int, cases: list[Case], precision: Precision, *, hurry: bool = False
 ) -> list[Trial]:
     """A trial for each case, up to the first that costs the kernel its process."""
-    expected: list[list[Truth] | None]
     if executor.manifest.kernels[kernel].out:
-        expected = [*(whole := [truths(case, precision) for case in cases])]
+        expected = _truths_of_each(cases, precision, fold=False)
         cases = [
             replace(case, calls=tuple(map(_with_blank_outputs, case.calls, its_truths)))
-            for case, its_truths in zip(cases, whole, strict=True)
+            for case, its_truths in zip(cases, expected, strict=True)
         ]
         running = executor.start(kernel, [case.calls for case in cases], hurry=hurry)
     else:
         running = executor.start(kernel, [case.calls for case in cases], hurry=hurry)
-        expected = [None if is_foldable(case) else truths(case, precision) for case in cases]
-    return [
-        (not known and _passed_folded(case, outcomes[0], precision))
-        or judged(case, outcomes, precision, known or truths(case, precision))
-        for case, outcomes, known in zip(cases, [*running], expected, strict=False)
-    ]
+        expected = _truths_of_each(cases, precision, fold=True)
+    trials: list[Trial] = []
+    for case, outcomes, known in zip(cases, [*running], expected, strict=False):
+        trial: Trial | None
+        if trials and known is trials[-1].expected and _passes_as(trials[-1], outcomes):
+            trial = Trial(
+                case, outcomes, precision, replace(trials[-1].measure, failures=[]), known
+            )
+        elif known or not (trial := _passed_folded(case, outcomes[0], precision)):
+            trial = judged(case, outcomes, precision, known or truths(case, precision))
+        trials.append(trial)
+    return trials
+
+
+def _truths_of_each(cases: list[Case], precision: Precision, *, fold: bool) -> list[list[Truth]]:
+    """Empty for a case that may be folded once its results are known."""
+    each: list[list[Truth]] = []
+    for case in cases:
+        if each and case.repeats_values:
+            each.append(each[-1])
+        else:
+            each.append([] if fold and is_foldable(case) else truths(case, precision))
+    return each
+
+
+def _passes_as(twin: Trial, outcomes: list[Outcome]) -> bool:
+    """Whether a call did just what its twin did, and that was right."""
+
+    def summary(outcome: Outcome) -> object:
+        results = [
+            x if x is None else (x.shape, x.dtype, x.tobytes()) for x in outcome.results or ()
+        ]
+        return results, outcome.is_tuple, outcome.crash, outcome.memory, outcome.malformed
+
+    is_right = not twin.failures and twin.unsupported is None
+    return is_right and [*map(summary, outcomes)] == [*map(summary, twin.outcomes)]
 
 
 def _passed_folded(case: Case, outcome: Outcome, precision: Precision) -> Trial | None:

@@ -11,7 +11,7 @@ from opconform.conformance.large.shapes import plans_for, read_shapes, space_for
 from opconform.conformance.own_operators import operators_with
 from opconform.conformance.settings import Settings
 from opconform.reports.results import Cell
-from opconform.spec.dtypes import FLOATS, dtype_of
+from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError
 
 OUTSIDE = "listed shapes that are outside what the kernel declares"
@@ -25,9 +25,9 @@ def stages(
         yield from _listed_shapes(space, manifest, settings, cell)
         return
     in_the_run = {*map(dtype_of, settings.dtypes)} or {*space.operator.dtypes}
-    floats = in_the_run & {*FLOATS} & {*space.operator.dtypes}
-    beside_floats = any(manifest.kernels[kernel].covers(x, asked_for=True) for x in floats)
-    plans = planned(space, settings.effort, settings.seed, beside_floats=beside_floats)
+    covers, asked_for = manifest.kernels[kernel].covers, bool(settings.dtypes)
+    beside = {x for x in in_the_run & {*space.operator.dtypes} if covers(x, asked_for=asked_for)}
+    plans = planned(space, settings.effort, settings.seed, beside)
     if settings.effort == "quick" and manifest.compiles_each_shape:
         plans = on_few_programs(space, plans)
     yield space, plans

@@ -112,7 +112,7 @@ def with_32_bit_offsets(x):
 
 @pytest.mark.parametrize("arrays", ["numpy", "torch"])
 def test_thorough_reaches_offsets_past_2_to_the_31(monkeypatch, arrays):
-    def few(space, effort, seed, **_):
+    def few(space, effort, seed, beside):
         return [plan for plan in planned(space, "quick", seed) if plan.call.cost < 200]
 
     monkeypatch.setattr(stages, "planned", few)

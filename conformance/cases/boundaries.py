@@ -1,6 +1,6 @@
 """Small fixed cases, which reach by construction what a search would reach only by luck."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle, islice, product
 
 from opconform.conformance.cases.drawing import BOUNDARIES
@@ -15,8 +15,8 @@ SHORT = tuple(length for length in BOUNDARIES if 1 < length <= 33)
 FEWER_LENGTHS = (0, 63, 65, 127, 129, 257)
 MINOR_LENGTHS = (0, 17, 64, 8)
 # Models use these widths, and kernels are specialised for them one by one.
-USUAL_LENGTHS = (16, 32, 64, 80, 96, 128, 256, 512, 1024)
-OTHER_USUAL_LENGTHS = (40, 160, 192, 768, 1280, 2048, 3072, 4096, 8192, 12800)
+USUAL_LENGTHS = (16, 32, 64, 80, 96, 128, 256, 512, 1024, 2048, 4096)
+OTHER_USUAL_LENGTHS = (40, 160, 192, 768, 1280, 3072, 8192, 12800)
 USUAL_LAYOUTS = ("permuted", "sliced", "channels_last")
 QUICK_LAYOUTS = ("permuted", "sliced")  # for every tensor; the first one gets all the others too
 
@@ -26,16 +26,20 @@ def each_option(survey: Survey, earlier: Iterable[Plan]) -> Iterator[Deferred]:
     seen = {(name, repr(value)) for plan in earlier for name, value in plan.description.items()}
     # Without tensors, these are the only cases that put unusual values through a vector loop.
     wishes = {} if survey.layouts else {size.name: 67 for size in survey.major}
-    roomy = {size.name: survey.rng.choice((2, 3)) for size in survey.sizes if size.minor}
     for option in survey.own:
         for value in option.common + option.rare:
             if (option.name, repr(value)) not in seen:
                 yield survey.later({option.name: value}, wishes, budget=SMALL)
-            # A value that selects a shape or a path, unlike a number, meets the other options.
-            if value in option.rare and isinstance(value, tuple | str):
-                for others in (survey.plainest(), survey.contrary()):
-                    others |= {**roomy, "rank": 4}
-                    yield survey.later({option.name: value}, others, budget=2 * SMALL)
+
+
+def rare_options_among_others(survey: Survey) -> Iterator[Deferred]:
+    """Each that selects a shape or a path, unlike a number: with plain options, and with none."""
+    roomy = {size.name: survey.rng.choice((2, 3)) for size in survey.sizes if size.minor}
+    for option in survey.own:
+        for value in (value for value in option.rare if isinstance(value, tuple | str)):
+            for others in (survey.plainest(), survey.contrary()):
+                wishes = others | roomy | {"rank": 4}
+                yield survey.later({option.name: value}, wishes, budget=2 * SMALL)
 
 
 def each_kind_of_values(survey: Survey) -> Iterator[Deferred]:
@@ -128,20 +132,24 @@ def each_boundary(survey: Survey) -> Iterator[Deferred]:
                 yield survey.later({size.name: length}, wishes, budget=max(SMALL, 3 * length))
 
 
+def _at_lengths(
+    survey: Survey, lengths: Iterable[int], others: Callable[[], Description]
+) -> Iterator[Deferred]:
+    for size, length in product(survey.major, lengths):
+        if not size.allowed and length <= (size.most or length):
+            values = [*survey.revealing(), "normal"][0] if length > 1024 else "normal"
+            wishes = others() | {"values": values}
+            yield survey.later({size.name: length}, wishes, budget=max(2 * SMALL, 2 * length))
+
+
 def usual_lengths(survey: Survey) -> Iterator[Deferred]:
-    """Each with the plainest options, and the most usual also with none of those."""
-    has_options = any(option.name != "rank" for option in survey.own)
-    revealing = cycle(survey.revealing()[:1] or ["normal"])
-    for size in (size for size in survey.major if not size.allowed):
-        for length in (*USUAL_LENGTHS, *OTHER_USUAL_LENGTHS):
-            if size.most is not None and length > size.most:
-                continue
-            wishes = {**survey.plainest(), "groups": 1}
-            wishes["values"] = next(revealing) if length > 1024 else "normal"
-            budget = max(2 * SMALL, 2 * length)
-            yield survey.later({size.name: length}, wishes, budget=budget)
-            if has_options and length in USUAL_LENGTHS:
-                yield survey.later({size.name: length}, survey.contrary(), budget=2 * budget)
+    return _at_lengths(survey, USUAL_LENGTHS, survey.plainest)
+
+
+def usual_lengths_among_others(survey: Survey) -> Iterator[Deferred]:
+    yield from _at_lengths(survey, OTHER_USUAL_LENGTHS, survey.plainest)
+    if any(option.name != "rank" for option in survey.own):
+        yield from _at_lengths(survey, USUAL_LENGTHS[:9], survey.contrary)
 
 
 def equal_axes(survey: Survey) -> Iterator[Deferred]:

@@ -42,6 +42,7 @@ class Case:
     calls: tuple[Invocation, ...]
     whole_numbers: bool = False  # sums of the values are exact in any order
     sampled: bool = False  # the values are independent and normal, as statistics need
+    repeats_values: bool = False  # those of the case before it, in other layouts
 
 
 def realise(space: Space, plan: Plan) -> Case:
@@ -58,14 +59,16 @@ def realise(space: Space, plan: Plan) -> Case:
     if operator.accuracy is Accuracy.RANDOM:
         calls = [reseeded for call in calls for reseeded in _under_seeds(space, plan, call)]
     kind = plan.description.get("values")
+    is_broadcast = any(x and x.placement.layout == "broadcast" for x in first.tensors)
     is_sample = (
         kind == "normal"
         and space.dtype.size > 1
         and (plan.call.cost if operator.forward else prod(plan.call.result)) >= FEWEST_SAMPLES
-        and not any(x and x.placement.layout == "broadcast" for x in first.tensors)
+        and not is_broadcast
     )
     whole_numbers = operator.sums and kind in WHOLE_NUMBER_KINDS
-    return Case(operator, space.dtype, plan.description, tuple(calls), whole_numbers, is_sample)
+    facts = whole_numbers, is_sample, plan.is_twin and not is_broadcast
+    return Case(operator, space.dtype, plan.description, tuple(calls), *facts)
 
 
 def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocation:
@@ -83,6 +86,7 @@ def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocatio
             description["values"],
             tensor,
             Randomness(seed << 8 | draw << 4 | position),
+            position=position,
             leads=tensor is floats[0],
             singled_out=tensor is floats[seed % len(floats)],
             moderate=moderate,

@@ -1,7 +1,7 @@
 """Which cases a cell gets."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain
 
@@ -11,17 +11,25 @@ from opconform.conformance.cases.pairs import paired_plans
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.cases.survey import SAMPLES, Deferred, Survey
 from opconform.conformance.cases.typical import MAIN_SCENES, TypicalCases
-from opconform.spec.dtypes import FLOATS
+from opconform.conformance.cases.variations import neighbours, with_twins
+from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS, DType
 
 
 @dataclass(frozen=True)
 class Effort:
     searched: float  # Hypothesis examples for each named choice of the operator
+    neighbours: float = 0  # variations of the fixed cases, for each pair of named choices
     scale: int = 1  # a factor on the size of those
     rounds: int = 1  # how often the fixed cases are run, with new values
 
 
-_EFFORTS = {"quick": Effort(0.5), "standard": Effort(3), "thorough": Effort(120, scale=4, rounds=3)}
+_EFFORTS = {
+    "quick": Effort(0.5),
+    "standard": Effort(2, neighbours=0.25),
+    "thorough": Effort(100, neighbours=4, scale=4, rounds=3),
+}
+# The same source nearly always serves both, so one of them is enough for the conjunctions.
+_SHARES_CODE_WITH = {FLOAT64: FLOAT32, FLOAT16: BFLOAT16}
 QUICK_SMALL_CASES, QUICK_SAMPLES = 12, 12
 
 
@@ -65,7 +73,8 @@ def _lean(survey: Survey, turn: int) -> list[Plan]:
     return plans + _made(thresholds.bulky(survey, briefly=True))
 
 
-def _full(survey: Survey) -> list[Plan]:
+def _core(survey: Survey) -> list[Plan]:
+    """Each choice on its own, and each pair of them."""
     typical = TypicalCases(survey)
     plans = typical.small()
     plans += _made(
@@ -77,47 +86,69 @@ def _full(survey: Survey) -> list[Plan]:
         boundaries.each_layout(survey),
         boundaries.every_value(survey),
     )
-    plans += [*typical.varied(), *typical.each_axis_laid_out()]
+    plans += typical.varied()
     plans += [*paired_plans(survey, plans)]
     return plans + _made(
         thresholds.long_axes(survey),
         thresholds.long_and_unusual(survey),
-        thresholds.long_and_wide(survey),
         thresholds.samples(survey),
         thresholds.longest_axes(survey),
         thresholds.bulky(survey),
     )
 
 
-def fixed_plans(space: Space, effort: str, seed: int, *, beside_floats: bool = False) -> list[Plan]:
+def _conjunctions(survey: Survey) -> list[Plan]:
+    """Three or more choices at once, where kernels are known to have paths of their own."""
+    return TypicalCases(survey).specialised() + _made(
+        boundaries.rare_options_among_others(survey),
+        boundaries.usual_lengths_among_others(survey),
+        thresholds.long_and_wide(survey),
+    )
+
+
+def _has_conjunctions(space: Space, effort: str, beside: Collection[DType]) -> bool:
+    if effort != "standard":
+        return effort == "thorough"
+    return _SHARES_CODE_WITH.get(space.dtype) not in beside and not _is_lean(space, beside)
+
+
+def _is_lean(space: Space, beside: Collection[DType]) -> bool:
+    return space.dtype not in FLOATS and any(dtype in beside for dtype in FLOATS)
+
+
+def fixed_plans(space: Space, effort: str, seed: int, beside: Collection[DType] = ()) -> list[Plan]:
     survey = Survey(space, QUICK_SAMPLES if effort == "quick" else SAMPLES)
-    dtypes = space.operator.dtypes
-    turn = seed + dtypes.index(space.dtype)
+    turn = seed + space.operator.dtypes.index(space.dtype)
     if effort == "quick":
         fixed = _quick(survey, turn)
-    elif effort == "standard" and space.dtype not in FLOATS and beside_floats:
+    elif effort == "standard" and _is_lean(space, beside):
         fixed = _lean(survey, turn)
     else:
-        fixed = _full(survey)
+        fixed = _core(survey)
+    if _has_conjunctions(space, effort, beside):
+        fixed += _conjunctions(survey)
     return [*filter(None, [space.described({})]), *fixed]
 
 
-def planned(space: Space, effort: str, seed: int, *, beside_floats: bool = False) -> list[Plan]:
+def planned(space: Space, effort: str, seed: int, beside: Collection[DType] = ()) -> list[Plan]:
     """A cell's cases in the order in which they run: the fixed ones, then the search.
 
-    `beside_floats` says that the run also tests this kernel in one of the four floats.
+    `beside` has the dtypes in which the run tests this kernel.
     """
-    settings = _EFFORTS[effort]
-    count = int(settings.searched * max(len(space.operator.choices), 4))
-    plans = fixed_plans(space, effort, seed, beside_floats=beside_floats) * settings.rounds
+    settings, choices = _EFFORTS[effort], max(len(space.operator.choices), 4)
+    rng = random.Random(f"{seed} {space.operator.name} {space.dtype}")
+    fixed, count = fixed_plans(space, effort, seed, beside), int(settings.searched * choices)
+    plans = fixed * settings.rounds
     if effort == "quick":
         # Starting Hypothesis costs several times what these few draws and their cases do.
-        dice = random.Random(f"{seed} {space.operator.name} {space.dtype}").random
-        plans += filter(None, (draw_any(space, dice, scale=1) for _ in range(count)))
+        plans += filter(None, (draw_any(space, rng.random, scale=1) for _ in range(count)))
     else:
         from opconform.conformance.cases.search import searched_plans
 
         plans += searched_plans(space, count=count, scale=settings.scale, seed=seed)
+    if varies := _has_conjunctions(space, effort, beside):
+        plans += neighbours(space, fixed, int(settings.neighbours * choices**2), rng)
     if effort == "thorough":
         plans += _made(thresholds.vast(Survey(space, QUICK_SAMPLES)))
-    return [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(plans)]
+    seeded = [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(plans)]
+    return [*with_twins(space, seeded, rng)] if varies else seeded

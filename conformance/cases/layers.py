@@ -63,6 +63,8 @@ def _convolutions(rank: int) -> Iterator[Description]:
     for data_format in _FORMATS:
         flat = {"kernel_height": 1, "kernel_width": 7, "kernel_depth": 1, "padding": "SAME"}
         yield {**flat, "groups": 1, **_image(2, 0, data_format)}
+        planar = {"kernel_height": 3, "kernel_width": 3, "kernel_depth": 1, "stride": (2,) * rank}
+        yield {**planar, "groups": 1, **_image(2, 1, data_format), "depth": 4}
         small = {"data_format": data_format, "width": 2, "height": 2, "depth": 1, "batch": 1}
         yield {"groups": 1, "channels": 67, "filters": 69, **small}
 
@@ -80,6 +82,8 @@ def _broadcasts() -> Iterator[Description]:
         sizes = ((5, 19), (8, 64), (1031, 5), (3, 1031)) if pattern["rank"] == 2 else ((7, 19),)
         for rows, columns in sizes:
             yield {**pattern, "rows": rows, "columns": columns}
+        if pattern["rank"] == 4:
+            yield {**pattern, "batch": 19, "rows": 3, "columns": 4}
     for who, count in (("y", len(ROUND_NUMBERS)), ("x", 4)):
         scalar = {"rank": 1, "broadcast": who, "dropped_axes": 1, "columns": 131}
         yield from ({**scalar, "values": "round", "turn": turn} for turn in range(count))
@@ -92,6 +96,9 @@ def _resizings() -> Iterator[Description]:
     for (mode, corners), size, factor in product(modes, ((12, 8), (8, 12)), (2, 4, 0.5)):
         options = {"mode": mode, "align_corners": corners, "data_format": next(formats)}
         yield {**options, "size": size, "factor": factor}
+        if factor == 2:
+            yield {**options, "size": size, "height": size[0] // 2, "width": size[1] // 4}
+            yield {**options, "size": size, "height": size[0] // 4, "width": size[1] // 2}
 
 
 def _attentions() -> Iterator[Description]:

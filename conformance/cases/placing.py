@@ -26,7 +26,9 @@ def _in_order(shape: Shape, order: list[int]) -> list[int]:
 def _some_axes(shape: Shape, rng: random.Random) -> list[int]:
     """One or more of the axes whose stride matters."""
     axes = [axis for axis, size in enumerate(shape) if size > 1]
-    return rng.sample(axes, rng.choice((1, 1, rng.randint(1, len(axes))))) if axes else []
+    return (
+        rng.sample(axes, rng.choice((1, 1, len(axes), rng.randint(1, len(axes))))) if axes else []
+    )
 
 
 def _permuted(shape: Shape, rng: random.Random) -> list[int]:

@@ -18,6 +18,7 @@ class Recipe:
     kind: str
     tensor: Tensor
     randomness: Randomness
+    position: int  # among the call's tensors
     leads: bool  # the first tensor of the call
     singled_out: bool  # the one tensor that gets the unusual values, for kinds that have one
     moderate: bool

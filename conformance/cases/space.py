@@ -28,6 +28,7 @@ class Plan:
     choices: dict[str, Choice]
     call: Call
     seed: int
+    is_twin: bool = False  # of the plan before it, whose seed it has: only the layouts differ
 
     def seeded(self, *entropy: object) -> "Plan":
         """With a seed that depends on the whole description, since drawn ones repeat parts."""

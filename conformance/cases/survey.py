@@ -80,7 +80,8 @@ class Survey:
 
     def plainest(self) -> Description:
         """Dense and ordinary, with the simplest options and a second axis."""
-        return {**{option.name: option.simplest for option in self.own}, **self.plain, "rank": 2}
+        simplest = {option.name: option.simplest for option in self.own}
+        return {**simplest, **self.plain, "rank": 2, "groups": 1}
 
     def contrary(self) -> Description:
         """Dense and ordinary, with no option at its simplest."""

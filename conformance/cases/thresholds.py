@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle, islice, permutations
+from itertools import cycle, islice, permutations, product
 
 from opconform.conformance.cases.drawing import COSTLIEST, draw
 from opconform.conformance.cases.space import Plan
@@ -36,15 +36,29 @@ def long_and_unusual(survey: Survey) -> Iterator[Deferred]:
         for kind in kinds if len(survey.major) < 3 else kinds[:1] + kinds[4:6]:
             if kind in survey.kinds:
                 length = 1031 if kind in ("ties", "uneven", "negative") else PAST_4096
-                length = {"two values": 4500, "offset": 8205}.get(kind, length)  # many of one value
+                if kind == "offset":  # the bound on a long mean would hide all cancellation
+                    length = 259 if "comb" in survey.kinds else 2 * PAST_4096
+                length = 4500 if kind == "two values" else length  # past 2,048 of each
                 wishes = survey.plainest() | {each.name: 3 for each in survey.major}
                 wishes |= {"mask": "full"} if kind == "gaps" else {}
-                yield survey.later({size.name: length, "values": kind}, wishes, budget=3 * length)
+                plan = survey.later({size.name: length, "values": kind}, wishes, budget=3 * length)
+                if kind == "nan" and not survey.space.operator.is_elementwise:
+                    yield from (partial(_in_turn, plan, turn) for turn in range(3))
+                else:
+                    yield plan
+
+
+def _in_turn(deferred: Deferred, turn: int) -> Plan | None:
+    return (plan := deferred()) and plan.in_turn(turn)
 
 
 def long_and_wide(survey: Survey) -> Iterator[Deferred]:
-    """Each major axis past 4,096 with each other one past a warp, and no option plain."""
+    """With no option plain: patterned values, and each pair of a long axis and a wide one."""
     if not survey.space.operator.is_elementwise:
+        for size, kind in product(survey.major[-2:], ("offset", "ramp", "gaps", "opposed")):
+            if kind in survey.kinds:
+                pins = {size.name: 259, "values": kind}
+                yield survey.later(pins, survey.contrary(), budget=2**12)
         for long, wide in permutations(survey.major, 2):
             sizes = {size.name: 1 if size.minor else 2 for size in survey.sizes}
             affine = {o.name: True for o in survey.own if o.name in ("weight", "bias")}

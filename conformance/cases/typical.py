@@ -41,9 +41,12 @@ class TypicalCases:
         return _distinct(self._each_scene())
 
     def varied(self) -> list[Plan]:
+        return _distinct(self._each_main_scene(), self._two_tiled(), self._one_long())
+
+    def specialised(self) -> list[Plan]:
         in_models = (self._plan(layer, minor=2) for layer in layers(self._survey))
-        families = self._with_tails, self._each_main_scene, self._two_tiled, self._tall
-        return _distinct(in_models, *(family() for family in families), self._one_long())
+        tiled = self._with_tails(), self._many_tiles(), self._tall()
+        return _distinct(in_models, *tiled, self._each_axis_laid_out())
 
     def _plan(self, wanted: Description, *, major: int = 0, minor: int = 0) -> Plan | None:
         """`wanted`, and plain choices otherwise. Sizes count multiples, above their least."""
@@ -98,7 +101,7 @@ class TypicalCases:
             matrix = {"rank": 2, "rows": 19} if scene["data_format"] is None else {}
             yield self._plan({"groups": 1, "height": 4, **matrix, **scene}, major=16, minor=2)
 
-    def each_axis_laid_out(self) -> Iterator[Plan]:
+    def _each_axis_laid_out(self) -> Iterator[Plan]:
         """Each tensor with each axis in turn swapped, broadcast or sliced, among dense ones.
 
         Kernels merge axes that look dense, so each combination of ranks counts.
@@ -152,10 +155,14 @@ class TypicalCases:
         for (first, second), scene in zip(pairs, cycle(self._for_axes)):
             sizes = ({"groups": 1, first.name: n, second.name: n + 2} for n in (67, 35))
             yield self._first_affordable(scene, sizes)
-        # Whole tiles on every axis at once need no masks, and get a kernel of their own.
+
+    def _many_tiles(self) -> Iterator[Plan | None]:
+        """Whole tiles on every axis, which need no masks; and a corner tile past two of 128."""
         majors = [size.name for size in self._sizes if not size.minor]
         whole = ({"groups": 1, "rank": 2, **dict.fromkeys(majors[:2], n)} for n in (128, 64))
         yield next(filter(None, (self._plan(each, major=64, minor=1) for each in whole)), None)
+        for first, second in combinations(majors, 2):
+            yield self._plan({"groups": 1, "rank": 2, first: 131, second: 133}, major=19, minor=1)
 
     def _tall(self) -> Iterator[Plan | None]:
         """Many rows of a vector and a tail, for each pair of the main axes."""

@@ -36,7 +36,7 @@ def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     if operator.family == "binary":
         rare.append("round")
     elif not operator.is_elementwise and not operator.sums:
-        rare.append("two values")
+        rare += ["two values", *["opposed"] * (len(operator.tensors) > 2)]
     by_element = operator.family in (*ELEMENTWISE_FAMILIES, "conversion")
     moves = operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
     if not operator.sums and ((by_element and dtype.is_float) or (moves and dtype.size <= 2)):
@@ -54,7 +54,7 @@ def _integers(r: Recipe) -> Array:
 
 def _offset(r: Recipe) -> Array:
     """A large mean with a small spread, which cancellation turns into noise."""
-    if not r.singled_out:
+    if not r.singled_out and not r.tensor.values.comb:
         return r.normal()
     mean = r.pick(1, -1) * 2.0 ** min(r.dtype.digits // 2 + r.pick(-1, 1), 20)
     return np.asarray(r.normal() + mean)
@@ -129,6 +129,7 @@ _FLOAT_KINDS: dict[str, Callable[[Recipe], Array]] = {
     "signs": Recipe.signs,
     "two values": Recipe.signs,
     "round": _round,
+    "opposed": lambda r: (np.abs(r.normal()) + 1) * (-4 if r.position % 2 else 4),
     "comb": _beside_a_comb,
     "wide": _wide,
     "huge": _huge,
@@ -229,7 +230,8 @@ def _plant_one(r: Recipe, values: Array) -> None:
     """One unusual value: first, last (in a vector loop's tail) or anywhere."""
     flat, allowed = values.reshape(-1), r.tensor.values
     anywhere = r.randomness.below(flat.size)
-    at = int(r.pick(0, flat.size - 1, anywhere, anywhere))
+    places = (0, flat.size - 1, anywhere, anywhere)
+    at = int(r.pick(*places) if r.turn is None else places[r.turn % len(places)])
     if r.kind == "nan":
         if not allowed.nan:
             return

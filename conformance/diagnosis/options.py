@@ -21,6 +21,7 @@ _VALUES = {
     "tiny": "very small values",
     "round": "special values against one round number",
     "two values": "many equal values",
+    "opposed": "large operands of opposite signs",
     "ramp": "values that rise or fall along an axis",
     "uneven": "rows of unlike scale or level",
     "gaps": "long runs of masked or zero elements",
