@@ -228,7 +228,9 @@ def floor_divide(first: Real, second: Real) -> Bounded:
     # Large quotients are computed with errors of more than 1.
     large = np.abs(quotient) * rules.step_roundoff > 1 / 16
     divided = divide(a, b)
-    result = where(large, widened(divided, divided.reach + 1), result)
+    # (a - fmod(a, b)) / b rounds twice, and going to the nearest integer can double that error.
+    twice_rounded = 4 * rules.step_roundoff * divided.magnitude
+    result = where(large, widened(divided, np.maximum(divided.reach, twice_rounded) + 1), result)
     return _unjudged_if_inexact(result.but(computed=True), a, b)
 
 

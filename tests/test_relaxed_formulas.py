@@ -39,3 +39,12 @@ def test_linspace_as_a_weighted_mean():
     points = BF16.type(2.3) * (BF16.type(1) - share) + BF16.type(10) * share
     attributes = {"start": 2.3, "stop": 10.0, "num": 67, "dtype": "bfloat16"}
     opconform.assert_conforms("linspace", points, precision="relaxed", **attributes)
+
+
+def test_floor_division_as_python_does_it_in_narrow_steps():
+    x, y = np.array([2.12109375, 7], np.float16), np.array([0.00311470032, 2], np.float16)
+    quotient = (x - np.fmod(x, y)) / y
+    whole = np.floor(quotient) + (quotient - np.floor(quotient) > 0.5)
+    opconform.assert_conforms("floor_divide", whole, x, y, precision="relaxed")
+    with pytest.raises(opconform.Nonconformance):
+        opconform.assert_conforms("floor_divide", whole, x, y)

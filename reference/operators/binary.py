@@ -99,6 +99,8 @@ def pow_grad(dy: Real, x: Real, y: Real) -> Real:
     result = np.power(x, y)
     # Some kernels have y * result / x, and frameworks each choose their own values at x = 0.
     x_slope = unjudged(y * np.power(x, y - 1), where=out_of_range(result) | (x == 0))
+    # x^0 is a constant: kernels mask that dy, or multiply it by zero.
+    x_slope = unjudged(x_slope, where=(y == 0) & non_finite(dy))
     return _from_slopes(dy, x, y, x_slope, result * np.log(x))
 
 

@@ -125,6 +125,7 @@ _CURVED: dict[str, Any] = {
     "gradient_sums": False,
     "edges": ("Special values follow C. The gradient is judged only where it is finite.",),
 }
+_POWER = _CURVED | {"edges": (*_CURVED["edges"], "Where y is 0, a NaN in dy need not reach dx.")}
 _EXTREME: dict[str, Any] = {
     "dtypes": NUMBERS,
     "edges": (
@@ -159,7 +160,7 @@ _binary(
     dtypes=(*FLOATS, *INTEGERS),
     edges=("Not judged for an infinite y.", _NO_ZERO),
 )
-_binary("pow", "x to the power y.", "pow pow Pow", _WHOLE, x=_base, **_CURVED)
+_binary("pow", "x to the power y.", "pow pow Pow", _WHOLE, x=_base, **_POWER)
 _binary("maximum", "The larger of x and y.", "maximum maximum Max", _SELECTED, **_EXTREME)
 _binary("minimum", "The smaller of x and y.", "minimum minimum Min", _SELECTED, **_EXTREME)
 _binary(

@@ -104,3 +104,8 @@ def test_dy_times_the_result_may_overflow_before_a_constant_scales_it():
     low, high = allowed("exp2_grad", "f32", [1.25, 1.0], [127.84, 127.84])
     assert (low[0], high[0]) == (-np.inf, np.inf)
     assert_only([low[1], high[1]], 2**127.84 * np.log(2), rel=1e-4)
+
+
+def test_only_a_power_of_zero_may_mask_a_nan_in_dy():
+    expected = truth_of("pow_grad", np.array([[np.nan] * 2, [2, 2], [0, 1]], "f"), {}, "f32")[0]
+    assert (expected.radius < np.inf).tolist() == [False, True]
