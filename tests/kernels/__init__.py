@@ -4,6 +4,7 @@ from tests.kernels import (  # noqa: F401
     batch_3,
     batch_4,
     batch_5,
+    batch_6,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
