@@ -182,8 +182,11 @@ class Runner:
         return self._export(returned, outcome)
 
     def _notice_mode_change(self, declaration: Declaration, outcome: Outcome) -> None:
-        changed = oddities() - self._mode.oddities
+        found = oddities()
         use_default_mode()
+        if not found:
+            return
+        changed = found - self._mode.oddities
         if declaration.precision.flush_subnormals:
             changed -= {"flush-to-zero"}
         if changed:

@@ -15,6 +15,7 @@ from opconform.conformance.gates.failure import Failure
 from opconform.conformance.gates.form import misshapen, shape_of, unwritten
 from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.gates.statistics import judge_statistics
+from opconform.conformance.joining import joined_truths
 from opconform.conformance.large.blocks import evaluate_in_blocks
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Truth, evaluate
@@ -127,10 +128,14 @@ def try_cases(
 
 def _truths_of_each(cases: list[Case], precision: Precision, *, fold: bool) -> list[list[Truth]]:
     """Empty for a case that may be folded once its results are known."""
+    distinct = {at: case for at, case in enumerate(cases) if not (at and case.repeats_values)}
+    joined = joined_truths({at: (x, arithmetic(x, precision)) for at, x in distinct.items()})
     each: list[list[Truth]] = []
-    for case in cases:
-        if each and case.repeats_values:
+    for at, case in enumerate(cases):
+        if at not in distinct:
             each.append(each[-1])
+        elif at in joined:
+            each.append([joined[at]])
         else:
             each.append([] if fold and is_foldable(case) else truths(case, precision))
     return each

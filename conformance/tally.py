@@ -44,7 +44,7 @@ class Tally:
         if "data_format" in call.attributes:
             _increment(cell.data_formats, str(call.attributes["data_format"]))
         for name, choice in plan.choices.items():
-            if isinstance(choice, Size):
+            if type(choice) is Size:
                 self._sizes[name].add(plan.description[name])
         cell.unjudged += measure.unjudged
         cell.worst_ulp = max(cell.worst_ulp, min(measure.worst_ulp, LARGEST_ULP))
@@ -52,7 +52,8 @@ class Tally:
         if measure.telling or measure.failures:
             cell.cases += 1
             cell.elements += measure.judged
-            self._sample(trial)
+            if measure.failures or not trial.case.repeats_values:
+                self._sample(trial)
 
     def _sample(self, trial: Trial) -> None:
         if any(f.call == 0 and f.symptom != "values" for f in trial.failures):

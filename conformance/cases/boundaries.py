@@ -6,7 +6,7 @@ from itertools import cycle, islice, product
 from opconform.conformance.cases.drawing import BOUNDARIES
 from opconform.conformance.cases.space import MANY_SEEDS, SINGLE, Plan
 from opconform.conformance.cases.survey import Deferred, Survey
-from opconform.conformance.cases.values import NON_FINITE_KINDS
+from opconform.conformance.cases.values import NON_FINITE_KINDS, is_moderate
 from opconform.spec.choices import Description, Option
 
 SMALL = 2**11
@@ -67,7 +67,7 @@ def every_value(survey: Survey) -> Iterator[Deferred]:
     if "every" not in survey.kinds or not survey.major:
         return
     operator, size = survey.space.operator, survey.space.dtype.size
-    count = 256**size if size <= 2 else 2**17
+    count = 256**size if size <= 2 else 2**15 if is_moderate(operator) else 2**17
     plain = {**survey.plainest(), "rank": 1, **{each.name: 1 for each in survey.sizes}}
     pins: Description = {"values": "every", survey.major[-1].name: count}
     yield survey.later(pins, plain, budget=count)

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from opconform.conformance.cases import boundaries, thresholds
@@ -112,6 +112,14 @@ def _has_conjunctions(space: Space, effort: str, beside: Collection[DType]) -> b
     return _SHARES_CODE_WITH.get(space.dtype) not in beside and not _is_lean(space, beside)
 
 
+def _share_of_variations(space: Space, effort: str, beside: Collection[DType]) -> float:
+    """A kernel gets as many of them in one dtype as in several."""
+    if effort != "standard" or not _has_conjunctions(space, effort, beside):
+        return float(effort == "thorough")
+    others = (replace(space, dtype=dtype) for dtype in {space.dtype, *beside})
+    return 1 / sum(_has_conjunctions(other, effort, beside) for other in others)
+
+
 def _is_lean(space: Space, beside: Collection[DType]) -> bool:
     return space.dtype not in FLOATS and any(dtype in beside for dtype in FLOATS)
 
@@ -146,9 +154,9 @@ def planned(space: Space, effort: str, seed: int, beside: Collection[DType] = ()
         from opconform.conformance.cases.search import searched_plans
 
         plans += searched_plans(space, count=count, scale=settings.scale, seed=seed)
-    if varies := _has_conjunctions(space, effort, beside):
-        plans += neighbours(space, fixed, int(settings.neighbours * choices**2), rng)
+    share = _share_of_variations(space, effort, beside)
+    plans += neighbours(space, fixed, int(share * settings.neighbours * choices**2), rng)
     if effort == "thorough":
         plans += _made(thresholds.vast(Survey(space, QUICK_SAMPLES)))
     seeded = [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(plans)]
-    return [*with_twins(space, seeded, rng)] if varies else seeded
+    return [*with_twins(space, seeded, share, rng)]

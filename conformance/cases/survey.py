@@ -111,7 +111,6 @@ class Survey:
     ) -> Plan | None:
         """A plan that has the `pins`, and as many of the `wishes` as go with them."""
         wanted = {**(wishes or {}), **pins}
-        hosts: list[Plan] | None = None
         nearest = None
         for _ in range(4):
             plan = draw(self.space, self.rng.random, wanted, budget=budget, firm=pins, style=PLAIN)
@@ -121,11 +120,15 @@ class Survey:
                     return plan
                 if all(offers(plan, name, value) for name, value in pins.items()):
                     nearest = plan
-            if hosts is None:
-                hosts = [s for s in self.samples if all(offers(s, *pin) for pin in pins.items())]
-            if hosts:
+            if hosts := self._hosts(pins):
                 wanted = {**(wishes or {}), **self._enablers(self.rng.choice(hosts), pins), **pins}
         return nearest
+
+    def _hosts(self, pins: Description) -> list[Plan]:
+        hosts = self.samples
+        for name, value in pins.items():
+            hosts = [x for x in hosts if name in x.choices and offers(x, name, value)]
+        return hosts
 
     def _enablers(self, host: Plan, pins: Description) -> Description:
         """What `host` chose before the pins: that is all that can decide if they are offered."""

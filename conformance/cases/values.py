@@ -13,6 +13,7 @@ from opconform.spec.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from opconform.spec.layouts import poison
 from opconform.spec.operator import ELEMENTWISE_FAMILIES, Accuracy, Operator
 from opconform.spec.rounding import widen
+from opconform.spec.tolerances import MODERATE_EXPONENT
 
 # Larger tensors repeat a block of a prime length, which no index mistake is a multiple of.
 # Where each element is a computation of its own, a shorter block loses nothing.
@@ -23,6 +24,16 @@ WHOLE_NUMBER_KINDS = ("integers", "signs", "balanced", "sorted")
 NON_FINITE_KINDS = ("nan", "infinity")
 _UNCONFINED_KINDS = ("wide", "huge", "tiny", "specials", "every", "round")
 EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", *_UNCONFINED_KINDS)
+_ONLY_FOR_FLOATS = (
+    "spread",
+    "midpoints",
+    "spike",
+    "subnormal",
+    "tiny",
+    "uneven",
+    "opposed",
+    "round",
+)
 # Kernels have fast paths for an operand that is one of these.
 ROUND_NUMBERS = (2.0, 0.5, -1.0, 0.0, 1.0, 3.0, -0.5, -2.0)
 
@@ -30,7 +41,9 @@ ROUND_NUMBERS = (2.0, 0.5, -1.0, 0.0, 1.0, 3.0, -0.5, -2.0)
 def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     common = ["normal", "integers", "wide", "nan", "infinity", "specials"]
     rare = ["positive", "negative", "offset", "spread", "midpoints", "ties", "constant", "spike"]
-    rare += ["subnormal", "huge", "tiny", "ramp", "uneven", "gaps"]
+    rare += ["subnormal", "huge", "tiny", "gaps"]
+    if not operator.is_elementwise:
+        rare += ["ramp", "uneven"]
     if operator.sums:
         rare += WHOLE_NUMBER_KINDS[1:]
     if operator.family == "binary":
@@ -41,6 +54,8 @@ def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     moves = operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
     if not operator.sums and ((by_element and dtype.is_float) or (moves and dtype.size <= 2)):
         rare.append("every")
+    if not dtype.is_float:
+        rare = [kind for kind in rare if kind not in _ONLY_FOR_FLOATS]
     if finite_only or not dtype.is_float:
         common = [kind for kind in common if kind not in NON_FINITE_KINDS]
     return Option("values", tuple(common), tuple(rare), role="values")
@@ -171,7 +186,10 @@ def _every_pattern(r: Recipe, width: int) -> Array:
 def _every_value(r: Recipe) -> Array:
     """Wider floats get every bfloat16 value, and then a value between each and the next."""
     if r.dtype.size > 2:
-        bits = _every_pattern(r, 2)[: r.tensor.size].astype(np.uint32) << 16
+        bits = _every_pattern(r, 2).astype(np.uint32) << 16
+        if r.moderate:
+            bits = bits[np.abs((bits >> 23 & 255).astype(int) - 127) <= MODERATE_EXPONENT]
+        bits = bits[: r.tensor.size]
         between = bits | r.rng.integers(2**16, size=bits.size, dtype=np.uint32)
         values = np.concatenate([bits[: r.tensor.size // 2], between]).view(np.float32)
         values = np.where(np.isnan(values), np.nan, values).astype(r.dtype.numpy)
@@ -271,6 +289,8 @@ def _whole_numbers(r: Recipe) -> Array:
         edges = [n for n in (low, high, low + 1, high - 1, 0, 1, -1) if low <= n <= high]
         chosen = r.rng.choice(edges[:1] if r.kind == "constant" else edges, r.count)
         values = np.where(r.rng.random(r.count) < 0.6, chosen, values)
+    if r.kind in ("positive", "negative") and not allowed.binding:
+        values = np.clip(np.abs(values) * (1 if r.kind == "positive" else -1), low, high)
     if allowed.nonzero:
         values[values == 0] = 1
     if allowed.also is not None:

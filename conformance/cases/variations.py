@@ -29,7 +29,7 @@ def _another(choice: Choice, rng: random.Random) -> object:
 
 def neighbours(space: Space, plans: list[Plan], count: int, rng: random.Random) -> Iterator[Plan]:
     """Each is one of `plans` with two of its sizes, options or values chosen anew."""
-    hosts = [plan for plan in plans if 8 <= plan.call.cost <= BUDGET and _is_plain(plan)]
+    hosts = [plan for plan in plans if count and 8 <= plan.call.cost <= BUDGET and _is_plain(plan)]
     for host in rng.choices(hosts, k=count) if hosts else ():
         free = [x for x in host.choices.values() if isinstance(x, Size) or x.role in _VARIED]
         changes = {choice.name: _another(choice, rng) for choice in rng.choices(free, k=2)}
@@ -39,14 +39,16 @@ def neighbours(space: Space, plans: list[Plan], count: int, rng: random.Random) 
             yield plan
 
 
-def with_twins(space: Space, plans: list[Plan], rng: random.Random) -> Iterator[Plan]:
-    """The plans, each dense one followed by the same values in other layouts.
+def with_twins(space: Space, plans: list[Plan], share: float, rng: random.Random) -> Iterator[Plan]:
+    """The plans, a share of the dense ones followed by the same values in other layouts.
 
     A twin is cheap, since it shares the truth of the plan before it.
     """
     others = [layout for layout in space.layouts[1:] if layout != "odd_strides"]
     for plan in plans:
         yield plan
+        if rng.random() >= share:
+            continue
         names = [f"{x.name}_layout" for x in plan.call.present if x.size > 1]
         if others and names and 16 < plan.call.cost <= COSTLIEST_TWIN and _is_plain(plan):
             changed = {rng.choice(names), *(name for name in names if rng.random() < 0.2)}
