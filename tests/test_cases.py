@@ -1,17 +1,20 @@
 """The cases reach the paths that real kernels have. No kernel runs here, so many can be listed."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from math import prod
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from opconform.conformance.cases.case import realise
 from opconform.conformance.cases.effort import fixed_plans, planned
 from opconform.conformance.cases.search import searched_plans
 from opconform.conformance.cases.space import Space
 from opconform.spec.catalogue import operator_named
-from opconform.spec.dtypes import BFLOAT16, FLOAT32, INT32
+from opconform.spec.dtypes import BFLOAT16, DTYPES, E4M3, FLOAT16, FLOAT32, INT32
+from opconform.spec.rounding import widen
 
 _TEXT = (Path(__file__).parent / "data" / "triggers.txt").read_text()
 TRIGGERS = {
@@ -88,7 +91,7 @@ def test_cases_stay_inside_what_a_kernel_takes(effort):
 
 def test_an_integer_dtype_still_gets_every_layout_and_a_large_case():
     space = Space(operator_named("add"), INT32)
-    plans = fixed_plans(space, "standard", seed=0)
+    plans = fixed_plans(space, "standard", seed=0, beside=[FLOAT32])
     assert {plan.description["y_layout"] for plan in plans} == set(space.layouts)
     assert max(plan.call.cost for plan in plans) > 2**16
 
@@ -97,3 +100,33 @@ def test_an_integer_dtype_still_gets_every_layout_and_a_large_case():
 def test_a_quick_run_always_has_nan_and_infinity(seed):
     plans = fixed_plans(Space(operator_named("isinf"), FLOAT32), "quick", seed)
     assert {"nan", "infinity"} <= {plan.description["values"] for plan in plans if plan.call.cost}
+
+
+@pytest.mark.parametrize("dtype", [BFLOAT16, FLOAT16, E4M3], ids=str)
+@pytest.mark.parametrize("op", ["exp", "gelu", "tanh_grad", "cast"])
+def test_every_narrow_value_goes_through_each_setting(op, dtype):
+    space, seen = Space(operator_named(op), dtype), defaultdict(set)
+    for plan in planned(space, "standard", 0, beside=space.operator.dtypes):
+        if plan.description["values"] == "every":
+            call = realise(space, plan).calls[0]
+            seen[*call.attributes.values()].update(widen(call.tensors[-1].array).ravel().tolist())
+    with np.errstate(invalid="ignore"):
+        every = widen(np.arange(256**dtype.size, dtype=dtype.bits).view(dtype.numpy))
+    every = every[np.isfinite(every)]
+    if op == "tanh_grad":
+        every = every[(np.abs(every) >= 2.0**-30) & (np.abs(every) <= 2.0**30)]
+    assert len(seen) == {"gelu": 2, "cast": len(DTYPES)}.get(op, 1)
+    for setting, values in seen.items():
+        target = DTYPES[setting[0]] if op == "cast" else dtype
+        fits = (every >= target.lowest) & (every < target.highest * 0.99)
+        assert values >= {*every[fits if target.kind == "integer" else ...].tolist()}, setting
+
+
+def test_the_dtypes_of_one_kernel_share_the_conjunctions():
+    def count(dtype, *others):
+        space = Space(operator_named("max_pool2d"), dtype)
+        return len(planned(space, "standard", 0, beside=(dtype, *others)))
+
+    alone = count(BFLOAT16)
+    assert min(count(FLOAT16), count(FLOAT16, FLOAT32) * 1.4, count(INT32)) > 0.9 * alone
+    assert count(INT32, FLOAT32) < count(FLOAT16, BFLOAT16) < count(BFLOAT16, FLOAT32) < alone

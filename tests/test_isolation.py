@@ -15,7 +15,11 @@ import pytest
 
 import opconform
 from opconform.backends.float_mode import FloatMode, oddities
+from opconform.backends.runner import Invocation
+from opconform.conformance.cases.placing import place
 from opconform.conformance.processes.child import Child, Lost
+from opconform.conformance.processes.isolation import IsolatedRunner
+from opconform.conformance.settings import Settings
 from opconform.spec.dtypes import BFLOAT16
 from tests.kernels import plain, troubled
 from tests.shell import CHECKOUT, cells_in, shell
@@ -153,3 +157,21 @@ def test_endless_output_does_not_fill_memory(child):
         "    time.sleep(0.05)\n"
     )
     assert child.call("exec", code, {}, timeout=60) is None
+
+
+def test_a_crash_in_a_batch_belongs_to_its_case_and_loses_no_earlier_result():
+    def kernel(x):
+        if x.size == 3:
+            os._exit(1)
+        return -x
+
+    backend = opconform.Backend("exits")
+    backend.kernel("negative")(kernel)
+    inputs = [np.arange(size, dtype=np.float32) for size in (2**15, 2**14, 3, 4)]
+    cases = [[Invocation((place(x, "contiguous"),), {})] for x in inputs]
+    with contextlib.closing(IsolatedRunner(Settings(), backend=backend)) as runner:
+        (first,), (second,), (third,) = runner.start(0, cases)
+        (fourth,) = runner.run(0, cases[3])
+    assert "exited with status 1" in third.crash
+    for outcome, x in zip((first, second, fourth), inputs[:2] + inputs[3:], strict=True):
+        assert np.array_equal(outcome.results[0], -x)

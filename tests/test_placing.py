@@ -69,3 +69,16 @@ def test_a_stray_read_gives_nan(dtype):
     for placed in (place(counting((0,), dtype), "contiguous"), blank_output(dtype, (2, 3))):
         with np.errstate(invalid="ignore"):
             assert np.isnan(placed.buffer.view(dtype.numpy)).all()
+
+
+@pytest.mark.parametrize(
+    ("layout", "strides"),
+    [
+        ("permuted", [(12, 1, 3), (4, 8, 1)]),
+        ("broadcast", [(3, 1, 0), (4, 0, 1), (0, 4, 1)]),
+        ("sliced", [(24, 8, 2), (24, 8, 1), (24, 4, 1)]),
+    ],
+)
+def test_a_turn_names_the_axis_of_a_layout(layout, strides):
+    placed = (place(counting((2, 3, 4)), layout, turn=turn) for turn in range(len(strides)))
+    assert [each.placement.strides for each in placed] == strides

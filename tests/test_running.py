@@ -3,8 +3,10 @@
 import re
 import shlex
 
+import numpy as np
 import pytest
 
+import opconform
 from tests.shell import CHECKOUT, cells_in, shell
 
 SUITE = "pytest --pyargs opconform.conformance"
@@ -138,3 +140,32 @@ def test_the_plugin_leaves_other_pytest_runs_alone(folder):
 def test_list_and_spec_describe_the_catalogue():
     assert {"prelu", "bfloat16", "torch"} <= set(re.findall(r"\w+", shell("opconform list")))
     assert "prelu(x, weight, *, mode, data_format)" in shell("opconform spec prelu")
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_note_does_not_replace_the_error_that_a_kernel_raised():
+    def kernel(x):
+        error = ValueError("no such tile")
+        error.add_note("Frames were removed.")
+        raise error
+
+    with pytest.raises(opconform.Nonconformance, match="raised ValueError: no such tile"):
+        opconform.check("negative", kernel, dtypes=["float32"], effort="quick")
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_wrong_comparison_is_diagnosed():
+    with pytest.raises(opconform.Nonconformance) as raised:
+        opconform.check("less", lambda x, y: x <= y, dtypes=["float32"], effort="quick")
+    assert {cell.status for cell in raised.value.cells} == {"fail"}
+
+
+@pytest.mark.usefixtures("folder")
+def test_an_overflow_that_a_declaration_would_only_stop_judging_is_an_edge():
+    def hardswish(x):
+        wide = x.astype(np.float32)
+        return (wide * np.clip(wide + 3, 0, 6) / 6).astype(x.dtype)
+
+    with pytest.raises(opconform.Nonconformance) as raised:
+        opconform.check("hardswish", hardswish, dtypes=["bfloat16"])
+    assert raised.value.findings[0].kind == "edge"

@@ -103,6 +103,7 @@ def _conjunctions(survey: Survey) -> list[Plan]:
         boundaries.rare_options_among_others(survey),
         boundaries.usual_lengths_among_others(survey),
         thresholds.long_and_wide(survey),
+        thresholds.bulky_among_others(survey),
     )
 
 

@@ -69,6 +69,37 @@ def _convolutions(rank: int) -> Iterator[Description]:
         yield {"groups": 1, "channels": 67, "filters": 69, **small}
 
 
+def _narrow_windows(rank: int) -> Iterator[Description]:
+    """Kernels wider than the input: one or two outputs a row, and taps that see only padding."""
+    widths = (
+        {"groups": 2, "grouping": "depthwise", "filters": 5},
+        {"groups": 1, "channels": 17, "filters": 1},
+        {"groups": 1, "channels": 3, "filters": 17},
+    )
+    storages = (
+        *({"data_format": each} for each in _FORMATS),
+        {"data_format": "NCHW", "x_layout": "channels_last"},
+    )
+    shapes = ((4, 1, 2, 2), (3, 2, 2, 1), (5, 1, 1, 2), (3, 1, 2, 3))
+    for (taps, pad, stride, tall), width, storage in product(shapes, widths, storages):
+        yield (
+            width
+            | storage
+            | {
+                "kernel_width": taps,
+                "kernel_height": tall,
+                "kernel_depth": 1,
+                "bias": taps == 5,
+                "width": 1,
+                "height": tall,
+                "depth": 1,
+                "batch": 1 + taps // 5,
+                "stride": (*(1,) * (rank - 1), stride),
+                "padding": (*((0, 0),) * (rank - 1), (pad, pad)),
+            }
+        )
+
+
 def _pools() -> Iterator[Description]:
     for (kernel, stride, padding), data_format, turn in product(_POOLS, _FORMATS, range(4)):
         window = {"kernel": (kernel,) * 2, "stride": (stride,) * 2, "padding": (padding,) * 2}
@@ -123,6 +154,7 @@ def layers(survey: Survey) -> Iterator[Description]:
     choices = survey.choices
     if "kernel_side" in choices and isinstance(stride := choices["stride"], Option):
         yield from _convolutions(len(stride.simplest))
+        yield from _narrow_windows(len(stride.simplest))
     elif "ceil_mode" in choices:
         yield from _pools()
     elif "kv_heads" in choices:

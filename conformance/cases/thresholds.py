@@ -118,6 +118,14 @@ def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
                 yield partial(_grown, survey, layouts | shape, 2**16)
 
 
+def bulky_among_others(survey: Survey) -> Iterator[Deferred]:
+    """Past 2^18 under other options too, where the reference has one step or none."""
+    operator = survey.space.operator
+    is_cheap = operator.accuracy in (Accuracy.EXACT, Accuracy.ONE_STEP) and not operator.sums
+    if is_cheap and any(option.name in operator.attributes for option in survey.own):
+        yield from (partial(_grown, survey, variant, 2**18) for variant in survey.variants(4))
+
+
 def vast(survey: Survey) -> Iterator[Deferred]:
     """Past 2^24, where float32 indices skip and a grid of 65,535 blocks of 256 threads ends."""
     operator = survey.space.operator
