@@ -176,6 +176,16 @@ def overflowing_early(product: Real, a: Real, b: Real) -> Real:
     return unjudged(product, where=early & (np.abs(product.value) <= highest))
 
 
+def correlated(x: Real) -> Real:
+    """Results that share narrow roundings, as running sums of rounded terms do.
+
+    A whole row then errs to one side by chance, so its elements are no sample for statistics.
+    """
+    if not isinstance(x, Bounded) or not ARITHMETIC.get().narrow:
+        return x
+    return x.but(variance=None, steady=True)
+
+
 def finite(*tensors: Real) -> tuple[Real, ...]:
     """The tensors with their infinities unjudged.
 

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 import opconform
+from opconform.conformance.gates.statistics import judge_statistics
+from opconform.reference.arithmetic import Arithmetic
+from opconform.reference.evaluate import evaluate
+from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import BFLOAT16
+from opconform.spec.precision import Precision
 
 BF16 = BFLOAT16.numpy
 
@@ -48,3 +53,17 @@ def test_floor_division_as_python_does_it_in_narrow_steps():
     opconform.assert_conforms("floor_divide", whole, x, y, precision="relaxed")
     with pytest.raises(opconform.Nonconformance):
         opconform.assert_conforms("floor_divide", whole, x, y)
+
+
+def test_running_sums_of_rounded_terms_may_lean_to_one_side():
+    def kernel(dy, x, *, axis):
+        wide = np.float32
+        terms = dy * np.cumprod(x.astype(wide), axis).astype(BF16)
+        sums = np.flip(np.cumsum(np.flip(terms, axis).astype(wide), axis), axis)
+        return (sums.astype(BF16) / x,)
+
+    rules = Arithmetic(BFLOAT16, Precision("relaxed"), statistics=True)
+    for rng in map(np.random.default_rng, range(20)):
+        dy, x = rng.normal(size=2400).astype(BF16), rng.uniform(0.98, 1.02, 2400).astype(BF16)
+        (expected,) = evaluate(catalogue()["cumprod_grad"], [dy, x], {"axis": 0}, rules).results
+        assert judge_statistics(*kernel(dy, x, axis=0), expected) is None

@@ -37,7 +37,7 @@ def prod(x: Tensor, *, dim: tuple[int, ...], keepdim: bool, dtype: Any) -> Tenso
 def scaled_matmul(a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, *, dtype: Any) -> Tensor:
     if a.dtype == torch.int8:
         return (torch._int_mm(a, b) * scale_a * scale_b).to(dtype)
-    if scale_a.ndim and not (scale_a.stride() == (1, 1) and scale_b.is_contiguous()):
+    if scale_a.ndim and not (scale_a.stride() == (1, 1) and scale_b.stride(1) == 1):
         raise Unsupported("PyTorch's _scaled_mm takes only contiguous scales")
     return torch._scaled_mm(a, b, scale_a, scale_b, out_dtype=dtype)
 

@@ -9,6 +9,7 @@ from opconform.reference.bounded import Bounded, Real
 from opconform.reference.idioms import (
     centre,
     centres,
+    correlated,
     either,
     finite,
     giving,
@@ -197,7 +198,7 @@ def cumprod_grad(dy: Real, x: Real, *, axis: int) -> Real:
     before = _sums_from_the_end(dy * np.cumprod(x, axis), axis) / np.where(zeros_so_far, 1, x)
     at_zero = _sums_from_the_end(dy * np.cumprod(np.where(first_zero, 1, x), axis), axis)
     # After the first zero every term holds that zero, so `before` is right there too.
-    dx = np.where(first_zero, at_zero, loosely(before))
+    dx = correlated(np.where(first_zero, at_zero, loosely(before)))
     return (unjudged(dx, where=_any_along(non_finite(x) | non_finite(dy), axis)),)
 
 
