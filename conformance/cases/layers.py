@@ -108,6 +108,19 @@ def _pools() -> Iterator[Description]:
         yield window | options | channels | _image(stride, turn % 2, data_format)
 
 
+def _feature_maps(survey: Survey) -> Iterator[Description]:
+    """From a network's input to its pooled features, under each mode."""
+    modes = [option for option in survey.own if option.name in ("mode", "training")]
+    maps = ((3, 17, 19), (64, 7, 7), (128, 4, 4), (32, 1, 1))
+    for (channels, height, width), data_format in product(maps, _FORMATS):
+        sizes = {"channels": channels, "height": height, "width": width, "groups": 1}
+        if "groups" in survey.choices and channels > 3:
+            sizes |= {"groups": 8, "channels": channels // 8}
+        for chosen in product(*(option.common for option in modes)):
+            options = {option.name: value for option, value in zip(modes, chosen, strict=True)}
+            yield {"data_format": data_format, **sizes, **options}
+
+
 def _broadcasts() -> Iterator[Description]:
     for pattern in _BROADCASTS:
         sizes = ((5, 19), (8, 64), (1031, 5), (3, 1031)) if pattern["rank"] == 2 else ((7, 19),)
@@ -163,3 +176,5 @@ def layers(survey: Survey) -> Iterator[Description]:
         yield from _resizings()
     elif "broadcast" in choices:
         yield from _broadcasts()
+    elif "data_format" in choices:
+        yield from _feature_maps(survey)
