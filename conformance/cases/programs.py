@@ -6,7 +6,7 @@ from opconform.conformance.cases.space import SINGLE, Plan, Space
 from opconform.spec.choices import Option, Size
 
 MOST_PROGRAMS = 8
-ROOMY = 2**12  # the most elements of a shape that gets every kind of values
+ROOMY = 2**12  # a shape of up to this many elements costs little beside its compilation
 
 
 def program_of(plan: Plan) -> str:
@@ -28,18 +28,22 @@ def _traits(plan: Plan) -> set[tuple[str, object]]:
 
 
 def on_few_programs(space: Space, plans: list[Plan]) -> list[Plan]:
-    """The plans that differ most, and every kind of values on the two roomiest of them."""
+    """The plans that differ most, and every kind of values on the longest and two roomy ones."""
+    if not plans:
+        return []
     traits = [_traits(plan) for plan in plans]
-    chosen = [max(range(len(plans)), key=lambda at: plans[at].call.cost)] if plans else []
-    while plans and len(chosen) < MOST_PROGRAMS:
+    chosen = [max(range(len(plans)), key=lambda at: plans[at].call.cost)]
+    while len(chosen) < MOST_PROGRAMS:
         seen = set().union(*(traits[at] for at in chosen))
         chosen.append(max(range(len(plans)), key=lambda at: len(traits[at] - seen)))
     programs = {program_of(plans[at]): plans[at] for at in chosen}
     kept = sorted(
         (plan for plan in plans if program_of(plan) in programs), key=lambda plan: plan.call.cost
     )
-    hosts = sorted(programs.values(), key=lambda plan: (plan.call.cost > ROOMY, -plan.call.cost))
-    for host in hosts[:2]:
+    # A long axis takes other code, which may lose a NaN or stall a sum.
+    longest, *others = [*programs.values()]
+    others.sort(key=lambda plan: (plan.call.cost > ROOMY, -plan.call.cost))
+    for host in (*others[:2], longest):
         if isinstance(values := host.choices.get("values"), Option):
             for kind in values.common + values.rare:
                 plan = space.described({**host.description, "values": kind, "sequence": SINGLE})
