@@ -130,3 +130,13 @@ def test_the_dtypes_of_one_kernel_share_the_conjunctions():
     alone = count(BFLOAT16)
     assert min(count(FLOAT16), count(FLOAT16, FLOAT32) * 1.4, count(INT32)) > 0.9 * alone
     assert count(INT32, FLOAT32) < count(FLOAT16, BFLOAT16) < count(BFLOAT16, FLOAT32) < alone
+
+
+@pytest.mark.parametrize(
+    ("op", "only", "axis"),
+    [("conv3d", {"data_format": ("NCHW",)}, "width"), ("attention", {"depth": (128,)}, "keys")],
+)
+def test_a_restricted_kernel_gets_long_axes_at_a_bounded_cost(op, only, axis):
+    plans = planned(Space(operator_named(op), FLOAT32, only), "standard", 0)
+    assert max(plan.description[axis] for plan in plans) > 4096
+    assert max(plan.call.cost for plan in plans) <= 2**21

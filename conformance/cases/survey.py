@@ -13,6 +13,7 @@ from opconform.spec.choices import Description, Infeasible, Option, Size, among
 from opconform.spec.operator import merged_choices
 
 SAMPLES = 48
+COSTLIEST_FIXED = 2**21
 
 # A plan that is not made until it is wanted, since a quick run keeps few of them.
 Deferred: TypeAlias = Callable[[], Plan | None]
@@ -40,6 +41,8 @@ class Survey:
                 self.samples.append(plan)
             if len(self.samples) == samples:
                 break
+        simplest = space.described({})
+        self._least_cost = simplest.call.cost if simplest and space.only else 1
         self.choices = merged_choices(plan.choices for plan in self.samples)
         self.sizes = [choice for choice in self.choices.values() if isinstance(choice, Size)]
         self.options = [choice for choice in self.choices.values() if isinstance(choice, Option)]
@@ -111,11 +114,12 @@ class Survey:
     ) -> Plan | None:
         """A plan that has the `pins`, and as many of the `wishes` as go with them."""
         wanted = {**(wishes or {}), **pins}
-        nearest = None
+        nearest, limit = None, OVERRUN * budget
+        # Sizes that a kernel fixes multiply the cost of every case.
+        limit = max(limit, min(limit * self._least_cost, COSTLIEST_FIXED), 2 * self._least_cost)
         for _ in range(4):
             plan = draw(self.space, self.rng.random, wanted, budget=budget, firm=pins, style=PLAIN)
-            affordable = plan and (plan.call.cost <= OVERRUN * budget or self.space.only)
-            if plan and affordable:
+            if plan and plan.call.cost <= limit:
                 if all(among(plan.description.get(name, ...), (x,)) for name, x in pins.items()):
                     return plan
                 if all(offers(plan, name, value) for name, value in pins.items()):
