@@ -67,3 +67,13 @@ def test_running_sums_of_rounded_terms_may_lean_to_one_side():
         dy, x = rng.normal(size=2400).astype(BF16), rng.uniform(0.98, 1.02, 2400).astype(BF16)
         (expected,) = evaluate(catalogue()["cumprod_grad"], [dy, x], {"axis": 0}, rules).results
         assert judge_statistics(*kernel(dy, x, axis=0), expected) is None
+
+
+def test_a_rounded_fraction_leaves_its_whole_error_in_the_other_weight():
+    x = np.array([[[[1.171875, 0.0688]]]], BF16)
+    t = np.linspace(0, 1, 1000).astype(BF16).astype(np.float32)
+    y = ((1 - t) * x[..., :1] + t * x[..., 1:]).astype(BF16)
+    resizing = {"size": (1, 1000), "mode": "bilinear", "align_corners": True, "data_format": "NCHW"}
+    opconform.assert_conforms("interpolate", y, x, precision="relaxed", **resizing)
+    with pytest.raises(opconform.Nonconformance):
+        opconform.assert_conforms("interpolate", y, x, **resizing)

@@ -195,6 +195,8 @@ def _linear(size: int, count: int, align_corners: bool) -> Taps:
     roundoff = 0.0 if rules is None else rules.roundoff
     # The 1 is for a + (b - a) * t, whose error follows both cells whatever their weights.
     error = COORDINATE_ROUNDINGS * roundoff * (1 + (0 if _exact_ratio(*ratio) else place))
+    if rules is not None and rules.narrow:  # t is rounded, and 1 - t inherits all of that
+        error = error + rules.step_roundoff * (place % 1)
     distance, inside = np.abs(place - cells), (cells >= 0) & (cells < size)
     doubt = np.where(inside & (distance <= 1 + error), error, 0).astype(np.float64)
     return Taps(cells, np.maximum(1 - distance, 0) * inside, doubt)
