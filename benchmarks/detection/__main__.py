@@ -44,6 +44,7 @@ def parsed() -> tuple[argparse.Namespace, list[list[str]]]:
     parser.add_argument("--batch", nargs="+", type=int)
     parser.add_argument("--kernels", choices=["faulty", "sound"], help="only these")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2, 3, 4])
+    parser.add_argument("--peer-seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--judges", nargs="+", choices=JUDGES, default=list(JUDGES))
     parser.add_argument("--jobs", type=int, default=1, help="worker processes")
     parser.add_argument("--verbose", action="store_true", help="print every check")
@@ -63,7 +64,8 @@ def main() -> int:
     checks = []
     with ProcessPoolExecutor(options.jobs) as pool:
         for judge in options.judges:
-            for group in pool.map(partial(checks_of, judge, seeds=options.seeds), groups):
+            seeds = options.seeds if judge == "opconform" else options.peer_seeds
+            for group in pool.map(partial(checks_of, judge, seeds=seeds), groups):
                 checks += group
                 for check in group:
                     if options.verbose or (judge == "opconform" and check.is_wrong):

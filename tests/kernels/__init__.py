@@ -5,6 +5,7 @@ from tests.kernels import (  # noqa: F401
     batch_4,
     batch_5,
     batch_6,
+    batch_7,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
