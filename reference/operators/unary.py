@@ -71,4 +71,4 @@ lgamma_grad = smooth(lgamma, lambda x, y: special.digamma(x))
 
 
 def exp2_grad(dy: Real, x: Real) -> Real:
-    return (overflowing_early(*_exp2_grad(dy, x), dy, np.exp2(centres(x))),)
+    return (overflowing_early(_exp2_grad(dy, x)[0], dy, np.exp2(centres(x))),)
