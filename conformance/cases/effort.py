@@ -28,8 +28,6 @@ _EFFORTS = {
     "standard": Effort(2, neighbours=0.25),
     "thorough": Effort(100, neighbours=4, scale=4, rounds=3),
 }
-# The same source nearly always serves both, so one of them is enough for the conjunctions.
-_SHARES_CODE_WITH = {FLOAT64: FLOAT32, FLOAT16: BFLOAT16}
 QUICK_SMALL_CASES, QUICK_SAMPLES = 12, 12
 
 
@@ -59,7 +57,7 @@ def _quick(survey: Survey, turn: int) -> list[Plan]:
 
 
 def _lean(survey: Survey, turn: int) -> list[Plan]:
-    """For a dtype that shares its indexing with the usual floats, and differs in its values."""
+    """For a dtype that shares its indexing with another, and differs in its values."""
     plans = TypicalCases(survey, scenes=MAIN_SCENES).small()
     plans += _made(
         boundaries.each_option(survey, plans),
@@ -103,6 +101,7 @@ def _conjunctions(survey: Survey) -> list[Plan]:
         boundaries.rare_options_among_others(survey),
         boundaries.usual_lengths_among_others(survey),
         thresholds.long_and_wide(survey),
+        thresholds.longest_among_others(survey),
         thresholds.bulky_among_others(survey),
     )
 
@@ -110,7 +109,8 @@ def _conjunctions(survey: Survey) -> list[Plan]:
 def _has_conjunctions(space: Space, effort: str, beside: Collection[DType]) -> bool:
     if effort != "standard":
         return effort == "thorough"
-    return _SHARES_CODE_WITH.get(space.dtype) not in beside and not _is_lean(space, beside)
+    # The same source nearly always serves both 16-bit formats.
+    return not (_is_lean(space, beside) or (space.dtype is FLOAT16 and BFLOAT16 in beside))
 
 
 def _share_of_variations(space: Space, effort: str, beside: Collection[DType]) -> float:
@@ -122,6 +122,8 @@ def _share_of_variations(space: Space, effort: str, beside: Collection[DType]) -
 
 
 def _is_lean(space: Space, beside: Collection[DType]) -> bool:
+    if space.dtype is FLOAT64:
+        return FLOAT32 in beside
     return space.dtype not in FLOATS and any(dtype in beside for dtype in FLOATS)
 
 

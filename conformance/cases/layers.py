@@ -11,6 +11,7 @@ from typing import Any
 from opconform.conformance.cases.survey import Survey
 from opconform.conformance.cases.values import ROUND_NUMBERS
 from opconform.spec.choices import Description, Option
+from opconform.spec.domain import AXES
 
 # Kernel, stride, padding and dilation. The first five are in nearly every network.
 _CONVOLUTIONS: tuple[tuple[int, int, Any, int], ...] = (
@@ -23,6 +24,7 @@ _POOLS = ((2, 2, 0), (3, 2, 1), (3, 2, 0), (3, 1, 1), (5, 1, 2), (7, 7, 0))
 _BROADCASTS: tuple[Description, ...] = (
     {"rank": 2, "broadcast": "y", "dropped_axes": 1},  # a bias
     {"rank": 3, "broadcast": "y", "dropped_axes": 2},
+    {"rank": 4, "broadcast": "y", "dropped_axes": 3},
     {"rank": 2, "broadcast": "x", "dropped_axes": 1},
     {"rank": 2, "broadcast": "y", "y_broadcast": "last"},  # a factor for each row
     {"rank": 2, "broadcast": "y", "dropped_axes": 2},  # a scalar
@@ -63,6 +65,17 @@ def _convolutions(rank: int) -> Iterator[Description]:
     for data_format in _FORMATS:
         flat = {"kernel_height": 1, "kernel_width": 7, "kernel_depth": 1, "padding": "SAME"}
         yield {**flat, "groups": 1, **_image(2, 0, data_format)}
+        for side in (1, 3):
+            late = {
+                "kernel_side": side,
+                "padding": "SAME",
+                "groups": 1,
+                "channels": 8,
+                "filters": 8,
+            }
+            yield {**late, "data_format": data_format, "width": 14, "height": 14, "depth": 1}
+        column = {"kernel_height": 3, "kernel_width": 1, "height": 1, "grouping": "depthwise"}
+        yield {**column, "data_format": data_format, "groups": 4, "filters": 1}
         planar = {"kernel_height": 3, "kernel_width": 3, "kernel_depth": 1, "stride": (2,) * rank}
         yield {**planar, "groups": 1, **_image(2, 1, data_format), "depth": 4}
         small = {"data_format": data_format, "width": 2, "height": 2, "depth": 1, "batch": 1}
@@ -112,7 +125,8 @@ def _pools() -> Iterator[Description]:
         window = {"kernel": (kernel,) * 2, "stride": (stride,) * 2, "padding": (padding,) * 2}
         options = {"ceil_mode": turn > 1, "count_include_pad": turn in (1, 2)}
         channels = {"channels": 16 if turn in (0, 3) else 5}
-        yield window | options | channels | _image(stride, turn % 2, data_format)
+        wide = {"width": 18 * stride + 1} if turn == 1 and kernel < 7 else {}
+        yield window | options | channels | _image(stride, turn % 2, data_format) | wide
 
 
 def _feature_maps(survey: Survey) -> Iterator[Description]:
@@ -133,6 +147,7 @@ def _broadcasts() -> Iterator[Description]:
         sizes = ((5, 19), (8, 64), (1031, 5), (3, 1031)) if pattern["rank"] == 2 else ((7, 19),)
         for rows, columns in sizes:
             yield {**pattern, "rows": rows, "columns": columns}
+        yield pattern | dict.fromkeys(AXES, 3)
         if pattern["rank"] == 4:
             yield {**pattern, "batch": 19, "rows": 3, "columns": 4}
     for who, count in (("y", len(ROUND_NUMBERS)), ("x", 4)):
@@ -172,6 +187,9 @@ def _attentions() -> Iterator[Description]:
 def layers(survey: Survey) -> Iterator[Description]:
     """An operator is known by the names of its choices, so a user's own may have none."""
     choices = survey.choices
+    if "planes" in choices and "columns" in choices:  # any shape, and so also an image's
+        yield {"rank": 4, "planes": 8, "rows": 7, "columns": 7}
+        yield {"rank": 3, "planes": 2, "rows": 32, "columns": 32}
     if "kernel_side" in choices and isinstance(stride := choices["stride"], Option):
         yield from _convolutions(len(stride.simplest))
         yield from _narrow_windows(len(stride.simplest))

@@ -52,6 +52,17 @@ def _in_turn(deferred: Deferred, turn: int) -> Plan | None:
     return (plan := deferred()) and plan.in_turn(turn)
 
 
+def longest_among_others(survey: Survey) -> Iterator[Deferred]:
+    """Past 65,536 with no option plain, and not as one row or one column."""
+    for size in survey.sizes:
+        others = [other.name for other in survey.major if other is not size]
+        if size.name == "batch" and len(others) > 2 and "data_format" not in survey.choices:
+            yield survey.later({size.name: PAST_65536}, survey.contrary(), budget=PAST_65536)
+        elif not size.minor and len(others) == 1 and "data_format" not in survey.choices:
+            wishes = survey.plainest() | {"values": [*survey.revealing(), "normal"][0]}
+            yield survey.later({size.name: PAST_65536, others[0]: 2}, wishes, budget=PAST_65536)
+
+
 def long_and_wide(survey: Survey) -> Iterator[Deferred]:
     """With no option plain: patterned values, and each pair of a long axis and a wide one."""
     if not survey.space.operator.is_elementwise:
