@@ -13,6 +13,14 @@ def _lgamma(xp: Namespace, x: Tensor) -> Tensor:
     return xp.where(abs(x) < 1e-30, -xp.log(abs(x)), special(xp).gammaln(x))
 
 
+def _erfc(xp: Namespace, x: Tensor) -> Tensor:
+    """SciPy's is zero as soon as exp(-x * x) is subnormal."""
+    y = special(xp).erfc(x)
+    if x.dtype != xp.float64:
+        return y
+    return xp.where(y == 0, special(xp).erfcx(x) * xp.exp(-x * x), y)
+
+
 for _name in ("sign", "floor", "ceil", "trunc", "isnan", "isinf", "isfinite"):
     elementwise(_name, named(_name))
 elementwise("round", named("rint"))
@@ -44,9 +52,7 @@ elementwise("atanh", named("arctanh"), lambda xp, x: 1 / ((1 - x) * (1 + x)))
 elementwise(
     "erf", lambda xp, x: special(xp).erf(x), lambda xp, x: _TWO_OVER_ROOT_PI * xp.exp(-x * x)
 )
-elementwise(
-    "erfc", lambda xp, x: special(xp).erfc(x), lambda xp, x: -_TWO_OVER_ROOT_PI * xp.exp(-x * x)
-)
+elementwise("erfc", _erfc, lambda xp, x: -_TWO_OVER_ROOT_PI * xp.exp(-x * x))
 elementwise(
     "erfinv",
     lambda xp, x: special(xp).erfinv(x),
