@@ -6,6 +6,8 @@ This is a sample, with one seed and one dtype each; `python -m benchmarks.detect
 import pytest
 
 import opconform
+from benchmarks.detection import fixed_shapes
+from benchmarks.detection.table import Check, table
 from tests.kernels import FAULTY, SOUND
 from tests.kernels.first_failure import first_failure
 from tests.kernels.witness import errors
@@ -61,3 +63,26 @@ def test_the_worst_finding_has_the_kind_of_the_fault(name, kind):
 def test_a_sound_kernel_passes(kernel):
     (cell,) = kernel.check(seed=kernel.number % 3, effort="quick")
     assert cell.status == "pass"
+
+
+@pytest.mark.parametrize(
+    ("name", "complains"),
+    [
+        ("swiglu_tail_reads_the_first_row", False),  # no shape is wide enough
+        ("attention_cycles_through_key_heads", True),
+        ("matmul_stream_k_backwards", False),
+        ("dropout_repeats_its_mask", None),
+    ],
+)
+def test_the_fixed_shapes_peer_compares_with_a_flat_tolerance(name, complains):
+    (kernel,) = (each for each in FAULTY + SOUND if each.name == name)
+    seed = next(seed for seed in range(4) if kernel.dtype_for(seed) == "bfloat16")
+    complaint = fixed_shapes.complaint(kernel, seed)
+    assert (complaint if complaint is None else bool(complaint)) is complains
+
+
+def test_the_table_counts_untested_checks_apart():
+    found = {"caught": "differs", "missed": "", "untested": None}
+    checks = [Check("peer", name, 3, True, "float32", 0, found[name], 0) for name in found]
+    assert "| caught, batch 3 | 3 | 1 of 2 (50.0%), 1 untested |" in table(checks)
+    assert [check.kernel for check in checks if check.is_wrong] == ["missed"]
