@@ -71,7 +71,7 @@ class RoundedLaw:
 
 def _differences(x: Array, first: float, last: float) -> Array:
     padded = np.concatenate([[first], x, [last]])
-    return padded[1:] - padded[:-1]
+    return padded[1:] - padded[:-1]  # type: ignore[no-any-return]
 
 
 def _fit(ordered: Array, law: RoundedLaw) -> Evidence:
