@@ -131,7 +131,7 @@ def floor_divide_corrects_a_truncation(x, y):
 def pow_by_exp2_and_log2_in_doubles(x, y):
     ordinary = (x > 0) & (x < np.inf) & np.isfinite(y)
     return np.where(
-        ordinary, np.exp2(y * np.log2(x.astype(np.float64))).astype(x.dtype), np.power(x, y)
+        ordinary, np.exp2(y * np.log2(x.astype(np.float64))).astype(x.dtype), right("pow", x, y)
     )
 
 
