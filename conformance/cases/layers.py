@@ -53,10 +53,11 @@ def _convolutions(rank: int) -> Iterator[Description]:
             "dilation": (dilation,) * rank,
         }
         for grouping, data_format in product(("any", "depthwise"), _FORMATS):
-            for turn in (0, 1, 2) if index < 5 else (next(turns),):
+            is_usual = index < 5 or (grouping == "depthwise" and kernel in (5, 7) and stride == 1)
+            for turn in (0, 1, 2) if is_usual else (next(turns),):
                 wide, is_odd = turn < 2, turn % 2
                 if grouping == "depthwise":
-                    widths = {"groups": 16 if wide else 5, "filters": 1}
+                    widths = {"groups": 16 if wide else 19, "filters": 1}
                 else:
                     widths = {"groups": 1, "channels": 16 if wide and kernel < 5 else 3}
                     widths["filters"] = 16 if wide else 20
@@ -187,8 +188,19 @@ def _attentions() -> Iterator[Description]:
 def layers(survey: Survey) -> Iterator[Description]:
     """An operator is known by the names of its choices, so a user's own may have none."""
     choices = survey.choices
+    if "length_2" in choices:  # the mean of each plane, and of each channel
+        planes = {"rank": 4, "length": 7, "length_2": 7, "rows": 35}
+        yield from ({**planes, "axis": axis} for axis in ((2, 3), (1, 2), (0, 2, 3)))
+    if "heads" in choices:
+        for heads, interleaved in product((12, 14), (False, True)):
+            counts = (
+                {"heads": heads // 2, "kv_heads": 2} if "kv_heads" in choices else {"heads": heads}
+            )
+            yield {**counts, "grouping": "grouped", "interleaved": interleaved, "depth": 32}
     if "planes" in choices and "columns" in choices:  # any shape, and so also an image's
         yield {"rank": 4, "planes": 8, "rows": 7, "columns": 7}
+        for axis in (1, -1) if "axis" in choices else (None,):
+            yield {"rank": 4, "planes": 3, "axis": axis, "x_layout": "channels_last"}
         yield {"rank": 3, "planes": 2, "rows": 32, "columns": 32}
     if "kernel_side" in choices and isinstance(stride := choices["stride"], Option):
         yield from _convolutions(len(stride.simplest))

@@ -56,7 +56,9 @@ def _sliced(shape: Shape, rng: random.Random) -> list[int]:
 
 def _broadcast(shape: Shape, rng: random.Random) -> list[int]:
     axes = _some_axes(shape, rng)
-    dense = row_major(tuple(1 if axis in axes else size for axis, size in enumerate(shape)))
+    stored = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+    # As in w.T.expand(...), what is broadcast may itself be permuted.
+    dense = _permuted(stored, rng) if rng.random() < 0.35 else row_major(stored)
     return [0 if axis in axes else stride for axis, stride in enumerate(dense)]
 
 

@@ -23,7 +23,7 @@ def _axis(pick: Picker, rank: int) -> int:
 
 def _axes(pick: Picker, rank: int) -> Shape:
     some = ((-1,), (0,), tuple(range(rank)), *[(1,), (-2, -1), (-1, 0)] * (rank > 1))
-    rare = ((-2,), (0, 2), (2, 1), (0, 1)) * (rank > 2) + ((1, 3),) * (rank > 3)
+    rare = ((-2,), (0, 2), (2, 1), (0, 1)) * (rank > 2) + ((1, 3), (1, 2)) * (rank > 3)
     axes: Shape = pick.such_as("axis", *dict.fromkeys(some), rare=rare)
     if not all(-rank <= axis < rank for axis in axes):
         raise Infeasible("axis")
@@ -286,7 +286,7 @@ def roll(pick: Picker) -> Call:
         pick,
         "shift",
         len(axis),
-        *((1, 1, 1, 2, 1), (2, 1, -1, 1, -1), (0, 3, 1, -2, 7)),
+        *((1, 1, 1, 2, 1), (2, 1, -1, 1, -1), (0, 3, 1, -2, 7), (1, 1, 1, -2, -3)),
         rare=((0,) * 5, (1, -5, 0, 16, -16), (1, 2, 3, -1001, 4099)),
     )
     return Call(pick.tensor("x", shape), shift=shift, axis=axis)
