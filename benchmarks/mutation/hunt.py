@@ -43,8 +43,10 @@ def _dtypes(op: str) -> list[str]:
     return sorted(names, key=lambda name: (name != "float32", name != "bfloat16"))
 
 
-def _an_integer(op: str) -> list[str]:
-    return [name for name in _dtypes(op) if "int" in name][:1]
+def _traced_dtypes(op: str) -> set[str]:
+    """One of each kind for which a kernel may have lines of its own."""
+    names = _dtypes(op)
+    return {names[0], *{"float64"} & {*names}, *[name for name in names if "int" in name][:1]}
 
 
 def _traced(op: str, kernel: Callable, coverage: Coverage) -> Callable:
@@ -70,7 +72,7 @@ def covered_lines(kernels: dict[str, Callable]) -> Coverage:
     """From quick checks of the kernels as they are, which must pass."""
     coverage: Coverage = defaultdict(set)
     for op, kernel in kernels.items():
-        for dtype in dict.fromkeys(_dtypes(op)[:1] + _an_integer(op)):
+        for dtype in _traced_dtypes(op):
             _entry(op, _traced(op, kernel, coverage), dtype).check(0, effort="quick")
     return dict(coverage)
 
