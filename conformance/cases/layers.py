@@ -114,7 +114,8 @@ def _narrow_windows(rank: int) -> Iterator[Description]:
         )
     # Outputs that see nothing but padding.
     for stride, dilation, storage, side in product((1, 2), (1, 2), storages, (1, 3)):
-        sizes = {"groups": 1, "channels": 7, "width": side, "height": side, "depth": side}
+        sizes = {"groups": 1, "height": 7, "depth": 1}
+        sizes |= dict.fromkeys(("channels", "filters", "width"), side)
         window = {"stride": (stride,) * rank, "dilation": (dilation,) * rank}
         yield (
             sizes | storage | window | {"kernel_side": 1, "padding": ((1, 1),) * rank, "bias": True}
