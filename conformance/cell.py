@@ -39,7 +39,7 @@ MOST_TRIAGES = 6
 MOST_LOSSES = 24
 MOST_HANGS = 2
 LARGEST_EARLIER_CALL = 2**17
-BATCH_CASES, BATCH_COST = 32, 2**16
+BATCH_CASES, BATCH_COST = 64, 2**17
 ENDED_EARLY = "The cell ended early, after losing its process often."
 
 

@@ -156,11 +156,17 @@ _FLOAT_KINDS: dict[str, Callable[[Recipe], Array]] = {
 def _confined(values: Array, allowed: Values) -> Array:
     """Folds into the range the values that lie outside it."""
     low, high = allowed.low, allowed.high
+    outside = (values < low) | (values > high)
+    strays, confined = values[outside], values.copy()
     if low > -inf and high < inf:
-        folded = low + np.abs(np.nan_to_num(values)) * 0.618034 % (high - low)
+        confined[outside] = low + np.minimum(np.abs(strays), FLOAT64.highest) * 0.618034 % (
+            high - low
+        )
     else:
-        folded = low + np.abs(values - low) if low > -inf else high - np.abs(values - high)
-    return np.where((values < low) | (values > high), folded, values)
+        confined[outside] = (
+            low + np.abs(strays - low) if low > -inf else high - np.abs(strays - high)
+        )
+    return confined
 
 
 def _as_stored(values: Array, dtype: DType) -> Array:

@@ -18,6 +18,7 @@ SMALLEST_SHARED = 2**13
 # NumPy works out a dtype's name anew each time, which costs more than copying a small tensor.
 _NAMES = {each: each.name for dtype in EVERY_DTYPE for each in (dtype.numpy, dtype.bits)}
 _DTYPES = {name: dtype for dtype, name in _NAMES.items()}
+_OUR_CLASSES: dict[tuple[str, str], Any] = {}  # finding one goes through the import system
 
 
 def anonymous_file() -> int:
@@ -92,4 +93,8 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if name == _received_array.__name__:
             return self._channel.take
-        return super().find_class(module, name)
+        if not module.startswith("opconform."):
+            return super().find_class(module, name)
+        if (module, name) not in _OUR_CLASSES:
+            _OUR_CLASSES[module, name] = super().find_class(module, name)
+        return _OUR_CLASSES[module, name]

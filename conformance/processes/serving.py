@@ -22,6 +22,9 @@ def serve(socket: int, memory: int) -> None:
     if sys.platform == "linux":
         # A kernel that hangs would never see its parent's socket close.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        # Otherwise each reply of a batch would wake its reader in the writer's place.
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     os.set_inheritable(socket, False)
     channel, served = Channel(socket, memory), None
     reply: tuple[str, object]
@@ -33,7 +36,7 @@ def serve(socket: int, memory: int) -> None:
                     served = pkgutil.resolve_name(name)(*arguments)
                     reply = "done", None
                     gc.freeze()  # what is imported stays, and need not be searched again
-                    gc.set_threshold(20_000)
+                    gc.set_threshold(100_000)
                 elif isinstance(returned := getattr(served, name)(*arguments), Generator):
                     for each in returned:
                         channel.send(("done", each))
