@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from importlib import metadata
 from importlib.util import find_spec
 
@@ -26,13 +26,15 @@ class Library:
         commands = " or ".join(f'pip install "opconform[{extra}]"' for extra in self.extras)
         return f"It needs {self.module}, which is not installed: {commands}"
 
-    @cached_property
+    @property
     def release(self) -> str:
         """The distribution and its version; only the module's name for a build of one's own."""
-        for name in self.distributions:
-            for found in metadata.distributions(name=name):
-                return f"{name} {found.version}"
-        return self.module
+        return next(filter(None, map(_installed, self.distributions)), self.module)
+
+
+@cache
+def _installed(name: str) -> str | None:
+    return next((f"{name} {found.version}" for found in metadata.distributions(name=name)), None)
 
 
 LIBRARIES = {

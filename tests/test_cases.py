@@ -109,7 +109,9 @@ def test_every_narrow_value_goes_through_each_setting(op, dtype):
     for plan in planned(space, "standard", 0, beside=space.operator.dtypes):
         if plan.description["values"] == "every":
             call = realise(space, plan).calls[0]
-            seen[*call.attributes.values()].update(widen(call.tensors[-1].array).ravel().tolist())
+            with np.errstate(invalid="ignore"):
+                values = widen(call.tensors[-1].array)
+            seen[*call.attributes.values()].update(values.ravel().tolist())
     with np.errstate(invalid="ignore"):
         every = widen(np.arange(256**dtype.size, dtype=dtype.bits).view(dtype.numpy))
     every = every[np.isfinite(every)]

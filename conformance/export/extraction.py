@@ -6,7 +6,7 @@ import copy
 import inspect
 import sys
 from enum import Enum
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -109,7 +109,12 @@ class Extraction:
             raise Unwritable(thing)
         if _INSTANCE not in self.lines:
             self.lines.append(_INSTANCE)
-        made = f"instance({self.expression(type(thing))}, {self.expression(dict(vars(thing)))})"
+        fields = {  # what it has cached may lead back to it
+            name: value
+            for name, value in vars(thing).items()
+            if not isinstance(getattr(type(thing), name, None), cached_property)
+        }
+        made = f"instance({self.expression(type(thing))}, {self.expression(fields)})"
         label = getattr(thing, "name", type(thing).__name__)
         if id(thing) in self._names:  # writing its class has written it too
             return self._names[id(thing)][0]
