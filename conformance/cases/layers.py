@@ -85,12 +85,12 @@ def _convolutions(rank: int) -> Iterator[Description]:
 
 def _narrow_windows(rank: int) -> Iterator[Description]:
     """Kernels wider than the input: one or two outputs a row, and taps that see only padding."""
-    widths = (
+    widths: tuple[Description, ...] = (
         {"groups": 2, "grouping": "depthwise", "filters": 5},
         {"groups": 1, "channels": 17, "filters": 1},
         {"groups": 1, "channels": 3, "filters": 17},
     )
-    storages = (
+    storages: tuple[Description, ...] = (
         *({"data_format": each} for each in _FORMATS),
         {"data_format": "NCHW", "x_layout": "channels_last"},
     )

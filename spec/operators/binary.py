@@ -125,7 +125,9 @@ _CURVED: dict[str, Any] = {
     "gradient_sums": False,
     "edges": ("Special values follow C. The gradient is judged only where it is finite.",),
 }
-_POWER = _CURVED | {"edges": (*_CURVED["edges"], "Where y is 0, a NaN in dy need not reach dx.")}
+_POWER: dict[str, Any] = _CURVED | {
+    "edges": (*_CURVED["edges"], "Where y is 0, a NaN in dy need not reach dx.")
+}
 _EXTREME: dict[str, Any] = {
     "dtypes": NUMBERS,
     "edges": (
