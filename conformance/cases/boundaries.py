@@ -42,6 +42,17 @@ def rare_options_among_others(survey: Survey) -> Iterator[Deferred]:
                 yield survey.later({option.name: value}, wishes, budget=2 * SMALL)
 
 
+def empty_among_others(survey: Survey) -> Iterator[Deferred]:
+    """An early return for an empty tensor must still heed each attribute."""
+    attributes = [
+        option for option in survey.own if option.name in survey.space.operator.attributes
+    ]
+    for size in [size for size in survey.sizes if not size.least][:1]:
+        for option in attributes:
+            for value in option.common[1:]:
+                yield survey.later({size.name: 0, option.name: value}, survey.plain, budget=SMALL)
+
+
 def each_kind_of_values(survey: Survey) -> Iterator[Deferred]:
     """Each kind in a scalar loop and in a vector loop, for each tensor to be singled out."""
     repeats = min(max(len(survey.space.operator.tensors), 1), 3)

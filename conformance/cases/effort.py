@@ -103,6 +103,7 @@ def _conjunctions(survey: Survey) -> list[Plan]:
         thresholds.long_and_wide(survey),
         thresholds.longest_among_others(survey),
         thresholds.bulky_among_others(survey),
+        boundaries.empty_among_others(survey),
     )
 
 

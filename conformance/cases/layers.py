@@ -146,7 +146,11 @@ def _feature_maps(survey: Survey) -> Iterator[Description]:
 
 def _broadcasts() -> Iterator[Description]:
     for pattern in _BROADCASTS:
-        sizes = ((5, 19), (8, 64), (1031, 5), (3, 1031)) if pattern["rank"] == 2 else ((7, 19),)
+        sizes = (
+            ((5, 19), (5, 131), (8, 64), (1031, 5), (3, 1031))
+            if pattern["rank"] == 2
+            else ((7, 19),)
+        )
         for rows, columns in sizes:
             yield {**pattern, "rows": rows, "columns": columns}
         yield pattern | dict.fromkeys(AXES, 3)
@@ -181,6 +185,8 @@ def _attentions() -> Iterator[Description]:
         yield {**common, "queries": 1, "keys": 259, "depth": 16, "mask": next(masks)}
         if not causal:
             yield {**common, "queries": 1, "keys": 1031, "depth": 8, "batch": 1, "values": "comb"}
+    for depth in (64, 80, 96, 128, 256):
+        yield {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 1, "depth": depth}
     for causal in (False, True):
         one_head = {"kv_heads": 1, "batch": 1, "causal": causal}
         yield {**one_head, "lengths": "equal", "queries": 131, "depth": 16}

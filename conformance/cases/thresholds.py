@@ -59,7 +59,7 @@ def longest_among_others(survey: Survey) -> Iterator[Deferred]:
         if size.name == "batch" and len(others) > 2 and "data_format" not in survey.choices:
             yield survey.later({size.name: PAST_65536}, survey.contrary(), budget=PAST_65536)
         elif not size.minor and len(others) == 1 and "data_format" not in survey.choices:
-            wishes = survey.plainest() | {"values": [*survey.revealing(), "normal"][0]}
+            wishes = survey.plainest() | {"values": [*survey.revealing(), "spike"][0]}
             yield survey.later({size.name: PAST_65536, others[0]: 2}, wishes, budget=PAST_65536)
 
 
@@ -135,6 +135,9 @@ def bulky_among_others(survey: Survey) -> Iterator[Deferred]:
     is_cheap = operator.accuracy in (Accuracy.EXACT, Accuracy.ONE_STEP) and not operator.sums
     if is_cheap and any(option.name in operator.attributes for option in survey.own):
         yield from (partial(_grown, survey, variant, 2**18) for variant in survey.variants(4))
+    if operator.accuracy is Accuracy.RANDOM and "tiny" in survey.kinds:
+        # Small probabilities show how coarse a generator's steps are.
+        yield partial(_grown, survey, {"values": "tiny"}, 2**17)
 
 
 def vast(survey: Survey) -> Iterator[Deferred]:
