@@ -10,9 +10,8 @@ import numpy as np
 
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.bounded import Bounded
-from opconform.spec.operator import Accuracy, Operator
+from opconform.spec.operator import ELEMENTWISE_FAMILIES, Accuracy, Operator
 
-ELEMENTWISE_FAMILIES = ("unary", "activations", "binary")
 # How far constants and bounded factors may take an intermediate from the result.
 FACTOR = 16
 

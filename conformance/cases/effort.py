@@ -123,6 +123,7 @@ def _share_of_variations(space: Space, effort: str, beside: Collection[DType]) -
 
 
 def _is_lean(space: Space, beside: Collection[DType]) -> bool:
+    """Whether another dtype of the run tests the indexing, which is nearly always shared."""
     if space.dtype is FLOAT64:
         return FLOAT32 in beside
     return space.dtype not in FLOATS and any(dtype in beside for dtype in FLOATS)

@@ -192,6 +192,7 @@ _softsign_grad = smooth(softsign, lambda x, y: (1 - np.abs(y)) / (1 + np.abs(x))
 
 def softsign_grad(dy: Real, x: Real) -> Real:
     def term_by_term() -> Real:
+        """The quotient rule's two terms cancel, and a relaxed kernel has rounded each."""
         divisor = 1 + np.abs(x)
         return dy / divisor - dy * (1 / np.square(divisor)) * np.abs(x)
 
