@@ -4,7 +4,7 @@ import ctypes
 import os
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -57,8 +57,8 @@ class Arrays(ABC):
         """What a `dtype` attribute arrives as."""
         return dtype.numpy
 
-    def scope(self, dtypes: Collection[DType]) -> AbstractContextManager[object]:
-        """The settings under which a call with tensors and results of these dtypes is made."""
+    def scope(self, dtypes: Iterable[DType]) -> AbstractContextManager[object]:
+        """The settings under which a call that involves these dtypes is made."""
         return nullcontext()
 
     def synchronize(self) -> None:  # noqa: B027
@@ -103,7 +103,7 @@ class NumpyArrays(Arrays):
         return placement.view(buffer)
 
     def to_numpy(self, tensor: Any) -> Array | None:
-        return np.asarray(tensor) if isinstance(tensor, np.ndarray | np.generic) else None
+        return np.asarray(tensor) if isinstance(tensor, (np.ndarray, np.generic)) else None
 
 
 def check_array_kind(kind: str) -> None:

@@ -2,7 +2,8 @@
 
 import traceback
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,10 +12,12 @@ import numpy as np
 from opconform.backends.arrays import arrays_of_kind
 from opconform.backends.far import spread_out
 from opconform.backends.float_mode import FloatMode, oddities, use_default_mode
+from opconform.backends.guards import Guarded, damage, guarded
 from opconform.backends.interface import Backend, Declaration, Kernel, Unsupported
 from opconform.spec.dtypes import BY_NUMPY, Array, DType, dtype_of
 from opconform.spec.layouts import Placed
-from opconform.spec.scans import any_of
+
+_SEVERAL = (tuple, list)  # what a kernel may return several results in
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,11 @@ class Invocation:
     out: Placed | tuple[Placed | None, ...] | None = None
     far: int | None = None  # the position of a tensor to spread over more than 2^31 elements
 
-    @property
-    def dtypes(self) -> set[DType]:
-        named = self.attributes.get("dtype")
-        of_tensors = {placed.placement.dtype for placed in self.tensors if placed}
-        return of_tensors | {dtype_of(named)} if named else of_tensors
+    def dtypes(self) -> Iterator[DType]:
+        """Those of its tensors, and the one that it names."""
+        yield from (placed.placement.dtype for placed in self.tensors if placed)
+        if named := self.attributes.get("dtype"):
+            yield dtype_of(named)
 
 
 @dataclass(slots=True)
@@ -58,20 +61,17 @@ class Outcome:
     unsupported: str | None = None
     spoiled: bool = False  # the process should run nothing more
     hung: bool = False
+    ran_before: tuple[str, ...] = ()  # if it spoiled a child: the operators of its earlier cases
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By position, since the names of the fields would be most of a small case's reply."""
+        return Outcome, _FIELDS_OF_OUTCOME(self)
+
+
+_FIELDS_OF_OUTCOME = attrgetter(*(each.name for each in fields(Outcome)))
 
 Calls: TypeAlias = Sequence[Invocation]
 Ran: TypeAlias = list[Outcome]
-
-
-@dataclass(slots=True)
-class _Resident:
-    """A tensor on the device."""
-
-    name: str
-    placed: Placed
-    buffer: Any
-    tensor: Any
 
 
 class Runner:
@@ -111,75 +111,73 @@ class Runner:
     def run(self, index: int, invocations: Calls) -> Ran:
         """Makes the calls in order, up to the first that returns nothing."""
         kernel = self._backend.kernels[index]
-        names = kernel.declaration.operator.tensors
-        outcomes: list[Outcome] = []
-        inputs: list[_Resident | None] = [None] * len(names)
+        outcomes: Ran = []
+        inputs: list[Guarded | None] = []
         earlier: list[Any] = []
         for invocation in invocations:
             outcomes.append(outcome := Outcome())
             try:
-                with self._arrays.scope(invocation.dtypes), np.errstate(all="ignore"):
-                    inputs = [
-                        self._place(name, placed, resident if invocation.reuse else None)
-                        for name, placed, resident in zip(
-                            names, invocation.tensors, inputs, strict=True
-                        )
-                    ]
-                    if invocation.far is not None and (x := inputs[invocation.far]):
-                        x.tensor = spread_out(self.manifest.arrays, x.tensor, x.placed.placement)
+                with self._arrays.scope(invocation.dtypes()), np.errstate(all="ignore"):
+                    inputs = self._inputs(kernel.declaration, invocation, inputs)
                     earlier = self._call(kernel, invocation, inputs, earlier, outcome)
             except Unsupported as refusal:
                 outcome.unsupported = str(refusal) or "no reason given"
             except (Exception, SystemExit) as error:
-                outcome.crash = f"The kernel raised {explain(error)}"
-                outcome.spoiled = not self._device_works()
+                outcome.results, outcome.crash = None, f"The kernel raised {explain(error)}"
+                outcome.spoiled |= not self._device_works()
             if outcome.results is None or outcome.spoiled:
                 break
         return outcomes
 
-    def _place(self, name: str, placed: Placed | None, old: _Resident | None) -> _Resident | None:
-        if placed is None:
-            return None
-        fits = old is not None and old.placed.placement == placed.placement
-        if old and fits and self._arrays.refill(old.buffer, placed.buffer):
-            return _Resident(name, placed, old.buffer, old.tensor)
-        buffer = self._arrays.upload(placed.buffer, placed.placement.dtype)
-        return _Resident(name, placed, buffer, self._arrays.view(buffer, placed.placement))
+    def _inputs(
+        self, declaration: Declaration, invocation: Invocation, previous: list[Guarded | None]
+    ) -> list[Guarded | None]:
+        names = declaration.operator.tensors
+        reusable = previous if invocation.reuse and previous else [None] * len(names)
+        inputs = [
+            placed and guarded(self._arrays, name, placed, old)
+            for name, placed, old in zip(names, invocation.tensors, reusable, strict=True)
+        ]
+        if invocation.far is not None and (x := inputs[invocation.far]):
+            x.tensor = spread_out(self.manifest.arrays, x.tensor, x.placed.placement)
+        return inputs
 
     def _call(
         self,
         kernel: Kernel,
         invocation: Invocation,
-        inputs: list[_Resident | None],
+        inputs: list[Guarded | None],
         earlier: list[Any],
         outcome: Outcome,
     ) -> list[Any]:
         """Fills in `outcome`, and returns the results as the kernel made them."""
-        keywords = dict(invocation.attributes)
+        arrays, keywords = self._arrays, dict(invocation.attributes)
         if keywords.get("dtype") is not None:
-            keywords["dtype"] = self._arrays.dtype(dtype_of(keywords["dtype"]))
-        outputs: list[_Resident | None] = []
+            keywords["dtype"] = arrays.dtype(dtype_of(keywords["dtype"]))
+        outputs: list[Guarded | None] = []
         if (out := invocation.out) is not None:
-            outputs = [self._place("out", placed, None) for placed in _as_tuple(out)]
+            outputs = [placed and guarded(arrays, "out", placed) for placed in _as_tuple(out)]
             tensors = tuple(output and output.tensor for output in outputs)
             keywords["out"] = tensors if isinstance(out, tuple) else tensors[0]
         # Taken after the refill, since a result may rightly be a view of an input.
-        snapshots = [self._bytes(tensor) for tensor in earlier]
+        snapshots = [*map(self._bytes, earlier)]
 
         self._mode.restore()
         try:
-            returned = kernel.function(*(x and x.tensor for x in inputs), **keywords)
-            self._arrays.synchronize()
+            returned = kernel.function(*[x and x.tensor for x in inputs], **keywords)
+            arrays.synchronize()
         finally:
             self._notice_mode_change(kernel.declaration, outcome)
 
-        returned = keywords["out"] if outputs else returned
-        problems = [self._damage(x, writable=False) for x in inputs if x]
-        problems += [self._damage(output, writable=True) for output in outputs if output]
-        if earlier and [*map(self._bytes, earlier)] != snapshots:
-            problems.append("The call overwrote the result of the call before it.")
-        outcome.memory = [problem for problem in problems if problem]
-        return self._export(returned, outcome)
+        # The results are read first, since a lazy library has done its work only then.
+        results = self._export(keywords["out"] if outputs else returned, outcome)
+        for group, writable in ((inputs, False), (outputs, True)):
+            for x in group:
+                if x and (problem := damage(arrays, x, writable=writable)):
+                    outcome.memory.append(problem)
+        if [*map(self._bytes, earlier)] != snapshots:
+            outcome.memory.append("The call overwrote the result of the call before it.")
+        return results
 
     def _notice_mode_change(self, declaration: Declaration, outcome: Outcome) -> None:
         found = oddities()
@@ -196,44 +194,26 @@ class Runner:
     def _bytes(self, tensor: Any) -> bytes:
         return np.asarray(self._arrays.to_numpy(tensor)).tobytes()
 
-    def _damage(self, resident: _Resident, *, writable: bool) -> str | None:
-        placement, original = resident.placed.placement, resident.placed.buffer
-        if tuple(resident.tensor.shape) != placement.shape:
-            return f"The kernel changed the shape of {resident.name}."
-        changed = self._arrays.download(resident.buffer, placement.dtype) != original
-        if not any_of(changed):
-            return None
-        flags = changed.astype(original.dtype)
-        inside = placement.view(flags, bits=True)
-        if not writable and inside.any():
-            index = np.unravel_index(np.argmax(inside), placement.shape)
-            return f"The kernel modified its input {resident.name}, first at {[*map(int, index)]}."
-        inside[...] = 0
-        if not flags.any():
-            return None
-        return (
-            f"The kernel wrote outside the elements of {resident.name}: "
-            f"{np.count_nonzero(flags)} stray, the first at offset "
-            f"{int(np.argmax(flags)) - placement.offset} from its first element."
-        )
-
     def _export(self, returned: Any, outcome: Outcome) -> list[Any]:
-        outcome.is_tuple = isinstance(returned, tuple | list)
-        results: list[Array | None] = []
+        """Copies the results into `outcome`, and returns the tensors among them."""
+        outcome.is_tuple = isinstance(returned, _SEVERAL)
+        copies: list[Array | None] = []
+        tensors = []
         for tensor in _as_tuple(returned):
-            array = None if tensor is None else self._arrays.to_numpy(tensor)
-            if tensor is not None and array is None:
-                outcome.malformed = (
-                    f"The kernel returned {type(tensor).__module__}.{type(tensor).__qualname__}, "
-                    f"not {self._arrays.description}."
-                )
+            if tensor is None:
+                copies.append(None)
+            elif (array := self._arrays.to_numpy(tensor)) is None:
+                kind = f"{type(tensor).__module__}.{type(tensor).__qualname__}"
+                outcome.malformed = f"The kernel returned {kind}, not {self._arrays.description}."
                 return []
-            if array is not None and array.dtype not in BY_NUMPY:
+            elif array.dtype not in BY_NUMPY:
                 outcome.malformed = f"The kernel returned a tensor of dtype {array.dtype}."
                 return []
-            results.append(None if array is None else np.array(array, order="C"))
-        outcome.results = tuple(results)
-        return [tensor for tensor in _as_tuple(returned) if tensor is not None]
+            else:
+                copies.append(array.copy())
+                tensors.append(tensor)
+        outcome.results = tuple(copies)
+        return tensors
 
     def _device_works(self) -> bool:
         try:
@@ -244,7 +224,7 @@ class Runner:
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, tuple | list) else (value,)
+    return tuple(value) if isinstance(value, _SEVERAL) else (value,)
 
 
 def explain(error: BaseException) -> str:

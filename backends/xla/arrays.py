@@ -1,6 +1,6 @@
 """Carries tensors to and from JAX."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -27,7 +27,7 @@ class JaxArrays(Arrays):
     layouts = ("contiguous",)  # JAX has no strides
     compiles_each_shape = True
 
-    def scope(self, dtypes: Collection[DType]) -> AbstractContextManager[object]:
+    def scope(self, dtypes: Iterable[DType]) -> AbstractContextManager[object]:
         # Without x64, JAX narrows 64-bit tensors silently. With it, default dtypes widen, which
         # a kernel written for narrower ones does not expect.
         wide = any(dtype.size == 8 for dtype in dtypes)
