@@ -8,6 +8,7 @@ from typing import Any
 
 from opconform.conformance.cases.space import SINGLE, Plan
 from opconform.conformance.cases.values import EXTREME_KINDS
+from opconform.conformance.crashes import confirmed
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Trial
@@ -232,7 +233,7 @@ def triage(examiner: Examiner, plan: Plan, trial: Trial, failure: Failure) -> Fa
         sequence = _as_sequence(examiner, plan, still_fails)
         if sequence and (evidence := still_fails(sequence)):
             plan, (trial, failure) = sequence, evidence
-    smallest, (trial, failure) = Shrinker(
+    smallest, seen = Shrinker(
         examiner.space,
         plan,
         (trial, failure),
@@ -241,4 +242,5 @@ def triage(examiner: Examiner, plan: Plan, trial: Trial, failure: Failure) -> Fa
         # A distribution is sampled under several seeds, and a failure is confirmed twice.
         weight=SAMPLING_WEIGHT if failure.gate == "distribution" else 1,
     ).shrink()
+    smallest, trial, failure = confirmed(examiner, (smallest, *seen), (plan, trial, failure))
     return Fault(kind_of(smallest.description, failure, excused), smallest, trial, failure, excused)

@@ -15,12 +15,17 @@ import pytest
 
 import opconform
 from opconform.backends.float_mode import FloatMode, oddities
-from opconform.backends.runner import Invocation
+from opconform.backends.runner import Invocation, Runner
 from opconform.conformance.cases.placing import place
+from opconform.conformance.cases.space import Space
+from opconform.conformance.crashes import confirmed
+from opconform.conformance.examiner import Examiner
 from opconform.conformance.processes.child import Child, Lost
 from opconform.conformance.processes.isolation import IsolatedRunner
 from opconform.conformance.settings import Settings
-from opconform.spec.dtypes import BFLOAT16
+from opconform.spec.catalogue import catalogue
+from opconform.spec.dtypes import BFLOAT16, FLOAT32
+from opconform.spec.precision import Precision
 from tests.kernels import plain, troubled
 from tests.shell import CHECKOUT, cells_in, shell
 
@@ -59,6 +64,7 @@ def test_harm_is_one_finding_and_the_run_goes_on(backend, symptom):
     assert finding["kind"] == "crash"
     assert symptom in finding["message"]
     assert "NHWC" in finding["message"]
+    assert "did not repeat" not in finding["message"]
     assert harmed["cases"] >= 10
     assert later["status"] == "pass"
 
@@ -175,3 +181,61 @@ def test_a_crash_in_a_batch_belongs_to_its_case_and_loses_no_earlier_result():
     assert "exited with status 1" in third.crash
     for outcome, x in zip((first, second, fourth), inputs[:2] + inputs[3:], strict=True):
         assert np.array_equal(outcome.results[0], -x)
+
+
+def test_a_child_that_has_stopped_reading_is_a_hang_however_much_it_is_sent(child):
+    psutil.Process(child.call("eval", "__import__('os').getpid()", {}, timeout=300)).suspend()
+    with pytest.raises(Lost, match="hung"):
+        child.call("len", bytes(2**22), timeout=0.1)
+
+
+@needs_flushing
+def test_a_kernel_that_flushes_and_then_raises_spoils_its_process():
+    backend = opconform.Backend("both")
+    backend.kernel("negative")(lambda x: troubled.flush_to_zero() or 1 / 0)
+    with contextlib.closing(Runner(backend)) as runner:
+        (outcome,) = runner.run(0, [Invocation((place(np.ones(1), "contiguous"),), {})])
+    assert "ZeroDivisionError" in outcome.crash
+    assert outcome.spoiled
+
+
+def test_a_crash_that_does_not_repeat_points_to_the_earlier_calls(folder):
+    calls, has_died = [], folder / "has-died"
+
+    def kernel(x):
+        calls.append(None)
+        if len(calls) == 5 and not has_died.exists():
+            has_died.touch()
+            os._exit(1)
+        return -x
+
+    with pytest.raises(opconform.Nonconformance) as failure:
+        opconform.check("negative", kernel, dtypes=["float32"], effort="quick", isolate=True)
+    (finding,) = failure.value.findings
+    assert "status 1. This did not repeat with the case alone in a new process." in finding.message
+    assert "an earlier call" in finding.message
+    assert "latest first: negative." in finding.message
+
+
+def test_a_crash_that_repeats_is_not_traded_for_a_smaller_one_that_does_not():
+    calls = []
+
+    def kernel(x):
+        if x.size == 9 or (calls and x.size == 2):
+            os._exit(1)
+        calls.append(None)
+        return -x
+
+    backend = opconform.Backend("exits")
+    backend.kernel("negative")(kernel)
+    space = Space(catalogue()["negative"], FLOAT32)
+    with contextlib.closing(IsolatedRunner(Settings(), backend=backend)) as runner:
+        examiner = Examiner(runner, 0, space)
+
+        def crash_after_a_sound_call(size):
+            plans = [space.described({"rank": 1, "columns": each}) for each in (1, size)]
+            _, trial = (examiner.attempt(plan, Precision()) for plan in plans)
+            return plans[1], trial, trial.failures[0]
+
+        first, shrunk = map(crash_after_a_sound_call, (9, 2))
+        assert confirmed(examiner, shrunk, first) is first

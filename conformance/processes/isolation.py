@@ -74,6 +74,7 @@ class IsolatedRunner:
         self._environment = kernel_environment(settings.threads, environment)
         self._slowest, self._is_busy = 0.0, False
         self._child: Child | None = None
+        self._ran: list[str] = []  # the operators that the child has run, the latest first
         self.manifest: Manifest = self._started().call("describe")
         self.manifest.environment.setdefault("threads", self._environment["OMP_NUM_THREADS"])
 
@@ -102,9 +103,12 @@ class IsolatedRunner:
         child, self._is_busy = self._started(), True
         child.request("start", index, cases)
         timeout = min(self._timeout, 1 + 10 * self._slowest) if hurry else self._timeout
-        return self._replies(child, len(cases), timeout, time.monotonic())
+        op = self.manifest.kernels[index].op
+        return self._replies(child, op, len(cases), timeout, time.monotonic())
 
-    def _replies(self, child: Child, count: int, timeout: float, started: float) -> Iterator[Ran]:
+    def _replies(
+        self, child: Child, op: str, count: int, timeout: float, started: float
+    ) -> Iterator[Ran]:
         for _ in range(count):
             try:
                 outcomes: Ran = child.reply(timeout)
@@ -114,13 +118,17 @@ class IsolatedRunner:
                 crash = f"The kernel's process {lost}"
                 outcomes = [Outcome(crash=crash, spoiled=True, hung=lost.hung)]
             if outcomes[-1].spoiled:
+                outcomes[-1].ran_before = tuple(self._ran)
                 self.close()
-            yield outcomes
-            if outcomes[-1].spoiled:
+                yield outcomes
                 break
+            if self._ran[:1] != [op]:
+                self._ran = [op, *(other for other in self._ran if other != op)]
+            yield outcomes
         self._is_busy = False
 
     def close(self) -> None:
+        """Ends the child. A further case starts another."""
         if self._child is not None:
             self._child.close()
-            self._child = None
+            self._child, self._ran = None, []
