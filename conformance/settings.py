@@ -47,10 +47,17 @@ class Settings:
     @property
     def command(self) -> str:
         """The command line that runs the same cases again."""
-        words = ["opconform", "run", "--backend", self.backend]
+        return self._command("run", "--effort", self.effort, "--seed", str(self.seed))
+
+    @property
+    def sweep_command(self) -> str:
+        return self._command("sweep")
+
+    def _command(self, name: str, *choosing_cases: str) -> str:
+        words = ["opconform", name, "--backend", self.backend]
         words += [word for pattern in self.ops for word in ("--op", pattern)]
         words += [word for dtype in self.dtypes for word in ("--dtype", dtype)]
-        words += ["--effort", self.effort, "--seed", str(self.seed)]
+        words += choosing_cases
         for flag in FLAGS:
             value = getattr(self, flag.field)
             if flag.name in _OPTIONAL and value != getattr(Settings, flag.field):

@@ -63,12 +63,9 @@ def print_summary(console: Console, results: Results, folder: Path | None) -> No
         stale = f"{cell.op} {cell.dtype}: a known failure is stale. {entry.stale} ({entry.case})"
         console.print(printable(stale), style="yellow")
     counts = ", ".join(f"{count} {status}" for status, count in results.counts.items())
-    cases, elements = (
-        sum(getattr(c, name) for c in results.cells) for name in ("cases", "elements")
-    )
-    console.print(
-        printable(f"\n{results.backend}: {counts} ({cases:,} cases, {elements:,} elements)")
-    )
+    cases = counted(sum(cell.cases for cell in results.cells), "case")
+    elements = counted(sum(cell.elements for cell in results.cells), "element")
+    console.print(printable(f"\n{results.backend}: {counts} ({cases}, {elements})"))
     if results.exit_status == 5:
         reasons = dict.fromkeys(cell.reason for cell in results.cells)
         console.print(printable(f"Nothing was judged: {'; '.join(list(reasons)[:3])}."))

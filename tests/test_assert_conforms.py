@@ -13,11 +13,13 @@ from opconform.conformance.cases.survey import Survey
 from opconform.conformance.judge import inputs_of
 from opconform.conformance.large.axes import axes_of
 from opconform.conformance.large.blocks import blocks
+from opconform.conformance.large.long_sums import evaluate_long_sum
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
 from opconform.spec.catalogue import catalogue
-from opconform.spec.dtypes import FLOAT32
+from opconform.spec.dtypes import BFLOAT16, FLOAT32, FLOAT64
 from opconform.spec.operator import Accuracy
+from opconform.spec.precision import STRICT, Precision
 from tests.kernels.plain import tf32
 
 
@@ -97,6 +99,51 @@ def test_extreme_inputs_convict_nobody_and_hide_nothing_else():
         opconform.assert_conforms("rms_norm", result, x, eps=1e-5)
     result[3, 4] += 0.01
     assert "wrong" in message_of("rms_norm", result, x, eps=1e-5)
+
+
+def test_an_extreme_input_does_not_excuse_a_lost_nan_elsewhere():
+    gate, up = np.float32([1e-12, 40, np.nan]), np.ones(3, np.float32)
+    with pytest.warns(UserWarning, match="1 element is unjudged"):
+        opconform.assert_conforms("swiglu", np.float32([7, 40, np.nan]), gate, up)
+    assert "at [2]" in message_of("swiglu", np.float32([5e-13, 40, 0]), gate, up)
+
+
+def test_a_misplaced_nan_is_no_imprecision():
+    call = "swiglu", *np.float16([[40, np.nan], [40, 3000], [1, 1]])
+    assert opconform.assert_conforms(*call, precision="relaxed").unjudged == 1
+    assert "imprecise" not in message_of(*call)
+
+
+@pytest.mark.parametrize("dtype", [BFLOAT16, FLOAT32, FLOAT64], ids=str)
+@pytest.mark.parametrize(
+    "precision", [STRICT, Precision("relaxed", flush_subnormals=True, finite_only=True)]
+)
+def test_a_sum_by_tiles_has_the_bounds_of_the_whole(dtype, precision):
+    operator, x = catalogue()["sum"], normal(3, 4, 9000, dtype=dtype.numpy)
+    x[0, 0, 5], x[1, 2, 7] = np.inf, np.nan
+    if dtype is not FLOAT64:
+        x[2, 3] = dtype.smallest_subnormal
+    rules = Arithmetic(dtype, precision, operator.accuracy)
+    for terms, axis in ((x, (-1,)), (x, (2, 0)), (x.T, (0, 1)), (x, None), (x[2], None)):
+        attributes = {"axis": axis, "keepdims": axis == (2, 0)}
+        (got,) = evaluate_long_sum(operator, [terms], attributes, rules).results
+        (right,) = evaluate(operator, [terms], attributes, rules).results
+        assert got.dtype is right.dtype
+        np.testing.assert_allclose(got.value, right.value, 1e-12, strict=True)
+        np.testing.assert_allclose(got.radius, right.radius, 1e-12, strict=True)
+
+
+def test_a_sum_over_all_axes_passes_and_fails_in_the_memory_of_a_tile():
+    x, attributes = np.ones((2**11, 2**11), bfloat16), {"axis": None, "keepdims": False}
+    tracemalloc.start()
+    opconform.assert_conforms("sum", np.array(x.size, bfloat16), x, **attributes)
+    message = message_of("sum", np.array(256, bfloat16), x, **attributes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "got 256, expected 4194304" in message
+    assert peak < x.nbytes
+    whole = np.ones(2**16, np.int32)
+    assert "wrong" in message_of("sum", np.int32(5), whole, **attributes)
 
 
 def test_bounds_that_accept_zeros_do_not_pass_zeros():
@@ -202,6 +249,7 @@ X = normal(4, 3)
         (("softmax", X, X), {}, "Give axis"),
         (("softmax", X, X), {"axes": 1}, "Did you mean 'axis'"),
         (("softmax", X, X), {"axis": 5}, "do not fit"),
+        (("sum", X, X), {"axis": 5, "keepdims": False}, "do not fit"),
         (("prelu", X, X, X[0]), {"mode": "chanel", "data_format": "NCHW"}, "'channel'"),
         (("bernoulli", X, X), {"seed": 1}, "Use check"),
         ((np.exp, X, X), {}, "opconform.operator"),

@@ -157,6 +157,27 @@ def test_restrictions_and_out_are_kept_to():
     }
 
 
+def test_an_element_of_out_that_is_left_where_nan_belongs_is_found():
+    def sqrt(x, *, out):
+        np.sqrt(x, out=out, where=x != -2)
+
+    (finding,) = swept("sqrt", "float16", sqrt, out=True).cell.findings
+    assert (finding.kind, "1 of 1 elements of out" in finding.message) == ("memory", True)
+
+    def negative(x, *, out):  # one of its right results has the bits of poison
+        out.view(np.uint16)[...] = x.view(np.uint16) ^ 0x8000
+
+    assert not swept("negative", "float16", negative, out=True).cell.findings
+
+
+def test_a_misplaced_nan_is_no_imprecision():
+    def swiglu(gate, up):
+        planted = (gate == 3000) & (up == 1)  # a relaxed kernel is not judged at so large a gate
+        return np.where(planted, np.float16(np.nan), KERNELS["swiglu"](gate, up))
+
+    assert kinds(swept("swiglu", "float16", swiglu, parts=[0x69D])) == {"wrong": 1}
+
+
 def test_a_write_to_an_input_and_a_wrong_dtype_are_findings():
     def scribbling(x):
         result, x[x == 7] = -x, 0

@@ -1,24 +1,16 @@
 """Names the axes along which a catalogue operator works independently, so it can be cut there."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from opconform.spec.dtypes import Array, Shape
+from opconform.spec.dtypes import Shape
 from opconform.spec.operator import Operator
 
 Labels: TypeAlias = tuple[str | None, ...]  # for each axis; None where it cannot be cut
 Shapes: TypeAlias = Sequence[Any]  # a shape for each tensor, None for an absent one
 Attributes: TypeAlias = Mapping[str, Any]
-
-
-def part_of(array: Array, place: Iterable[slice]) -> Array:
-    """A view, also of an array of rank 0."""
-    index: Any = (*place, ...)
-    return np.asarray(array[index])
 
 
 def _largest(shapes: Shapes) -> int:

@@ -14,11 +14,13 @@ from opconform.conformance.gates.form import misshapen
 from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.gates.statistics import judge_statistics
 from opconform.conformance.judge import result_names
-from opconform.conformance.large.axes import part_of
-from opconform.conformance.large.blocks import BLOCK_BYTES, Block, blocks
+from opconform.conformance.large.blocks import Block, blocks
+from opconform.conformance.large.extremes import evaluate_without_extremes
+from opconform.conformance.large.long_sums import LONGEST_SHORT_SUM, evaluate_long_sum, terms_of_sum
+from opconform.conformance.large.parts import expected_part, part_of
 from opconform.reference.arithmetic import Arithmetic
-from opconform.reference.evaluate import Expected, Truth
-from opconform.spec.dtypes import BY_NUMPY, Array
+from opconform.reference.evaluate import Expected, Truth, evaluate
+from opconform.spec.dtypes import Array
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import widen
 
@@ -32,9 +34,26 @@ class Given:
     attributes: Mapping[str, Any]
     results: tuple[Array | None, ...]
     is_tuple: bool
+    without_extremes: bool = False  # what depends on inputs beyond the moderate range is unjudged
 
-    def parts(self, rules: Arithmetic, budget: int = BLOCK_BYTES) -> Iterator[Block]:
-        return blocks(self.operator, self.inputs, self.attributes, rules, budget)
+    @property
+    def is_long_sum(self) -> bool:
+        return terms_of_sum(self.operator, self.inputs, self.attributes) > LONGEST_SHORT_SUM
+
+    def parts(self, rules: Arithmetic) -> Iterator[Block]:
+        call = self.operator, self.inputs, self.attributes, rules
+        if self.is_long_sum:
+            return iter([_whole(self, evaluate_long_sum(*call))])
+        evaluator = evaluate_without_extremes if self.without_extremes else evaluate
+        return blocks(*call, evaluator=evaluator)
+
+
+def _whole(given: Given, truth: Truth) -> Block:
+    (result,) = truth.results
+    assert isinstance(result, Expected)
+    shape = result.value.shape
+    outputs = {0: (tuple(slice(0, size) for size in shape), shape)}
+    return Block(list(given.inputs), given.attributes, truth, outputs, is_whole=True)
 
 
 @dataclass
@@ -73,7 +92,7 @@ def judge_given(given: Given, rules: Arithmetic) -> Judgement:
         if not failures:
             failures |= {f.output: f for f in _broken_relations(given, block)}
     for output, found_in_blocks in suspects.items():
-        if 2 * len(found_in_blocks) > sampled[output]:
+        if 2 * len(found_in_blocks) > sampled[output]:  # one block of many may fail by chance
             failures.setdefault(output, found_in_blocks[0])
     judgement.measure.failures = [_recounted(failures[output]) for output in sorted(failures)]
     return judgement
@@ -124,10 +143,7 @@ def _statistics(got: Array, expected: Expected) -> Failure | None:
     if expected.variance is None or (failure := judge_statistics(got, expected)) is None:
         return None
     for half in (slice(got.size // 2), slice(got.size // 2, None)):
-        arrays = (expected.value, expected.radius, expected.variance)
-        value, radius, variance = (None if x is None else x.reshape(-1)[half] for x in arrays)
-        assert value is not None
-        part = replace(expected, value=value, radius=radius, variance=variance)
+        part = expected_part(expected, [half], flat=True)
         if judge_statistics(got.reshape(-1)[half], part) is None:
             return None
     return failure
@@ -167,19 +183,3 @@ def _recounted(failure: Failure) -> Failure:
     verb = "is" if count == 1 else "are"
     summary = f"{count:,} of {failure.wrong.size:,} elements {verb} out of bounds."
     return replace(failure, summary=summary)
-
-
-def with_extremes_hidden(given: Given, largest: float) -> Given | None:
-    """The call with NaN for each input beyond `largest` or its reciprocal; None if there is none.
-
-    Judged with `finite_only`, all that depends on those is unjudged.
-    """
-    inputs, any_hidden = list(given.inputs), False
-    for at, x in enumerate(inputs):
-        if x is not None and BY_NUMPY[x.dtype].is_float and BY_NUMPY[x.dtype].highest > largest:
-            with np.errstate(all="ignore"):
-                size = np.abs(x)
-                extreme = (size > largest) & (size < np.inf) | (size < 1 / largest) & (size > 0)
-            if extreme.any():
-                inputs[at], any_hidden = np.where(extreme, np.array(np.nan, x.dtype), x), True
-    return replace(given, inputs=inputs) if any_hidden else None

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from opconform.conformance.large.axes import Attributes, Axes, Labels, Shapes, part_of
+from opconform.conformance.large.axes import Attributes, Axes, Labels, Shapes
+from opconform.conformance.large.parts import part_of
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, evaluate
 from opconform.spec.choices import Infeasible, Size

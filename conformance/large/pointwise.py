@@ -7,19 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from opconform.conformance.gates.bound import Measure, judge_bounds
-from opconform.conformance.large.axes import Attributes, part_of
+from opconform.conformance.large.axes import Attributes
+from opconform.conformance.large.parts import TILE, inputs_at, part_of, picked, tiles
 from opconform.conformance.large.screening import (
     LARGEST_UNSCREENED,
     SCREENED,
-    TILE,
     as_float32,
     can_screen,
     evaluate_floors,
     inexact,
-    picked,
     rounded_bits,
     scores_of,
-    tiles,
 )
 from opconform.conformance.large.threads import mapped
 from opconform.reference.arithmetic import Arithmetic
@@ -72,7 +70,7 @@ class Pointwise:
     def batch(
         self, inputs: Sequence[Array], got: Array, at: Array, rules: Arithmetic | None = None
     ) -> Batch:
-        chosen = [picked(np.broadcast_to(x, got.shape), at) for x in inputs]
+        chosen = inputs_at(inputs, got.shape, at)
         values, expected = picked(got, at), self.expected(chosen, rules)
         measure = judge_bounds(values, expected, rules or self.rules)
         return Batch(at, values, expected, measure)
@@ -91,10 +89,7 @@ class Pointwise:
         def screened(tile: tuple[int, tuple[slice, ...]]) -> tuple[Array, int, bool]:
             start, place = tile
             part, parts = part_of(got, place), [_part_of_operand(x, place) for x in inputs]
-            with np.errstate(all="ignore"):
-                at, differing = (
-                    self._doubts(parts, part) if screening else (np.arange(part.size), 0)
-                )
+            at, differing = self._doubts(parts, part) if screening else (np.arange(part.size), 0)
             return at + start, differing, start + part.size == got.size
 
         doubts, count = [], 0
@@ -110,9 +105,11 @@ class Pointwise:
                     yield batch
                     self.worst_ulp = max(self.worst_ulp, batch.measure.worst_ulp)
 
+    @np.errstate(all="ignore")
     def _doubts(self, inputs: list[Array], got: Array) -> tuple[Array, int]:
         """The flat indices that need a radius, and how many elements are not the rounded truth."""
         dtype = BY_NUMPY[got.dtype]
+        # Until an error passes half an ULP, a correctly rounded element may be the worst.
         hunting = self._finely and self.worst_ulp < 0.5
         if not hunting and (differing := self._differing(inputs, got)) is not None:
             return differing, differing.size
@@ -146,9 +143,9 @@ class Pointwise:
         if self._is_ieee:
             single = reference_of(self._operator)(*map(as_float32, inputs))
             at = np.flatnonzero(inexact(got, single))
-            return (
-                at[~(np.isnan(picked(single, at)) & np.isnan(picked(got, at)))] if at.size else at
-            )
+            if at.size:  # NaNs may differ in their bits
+                at = at[~(np.isnan(picked(single, at)) & np.isnan(picked(got, at)))]
+            return at
         if len(inputs) == 1 and dtype.size == 2:
             right = self._table.take(inputs[0].view(np.uint16), mode="wrap")
             return np.flatnonzero(got.view(np.uint16) != right)

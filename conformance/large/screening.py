@@ -1,13 +1,14 @@
 """Picks out the elements of a result that are plainly right, so that they need no radius."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from opconform.conformance.gates.statistics import judge_statistics
+from opconform.conformance.large.parts import picked
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, reference_of
 from opconform.reference.floors import SHARE, Floored
@@ -19,13 +20,11 @@ from opconform.spec.dtypes import (
     FLOAT32,
     Array,
     DType,
-    Shape,
     dtype_of,
 )
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import ulp, widen
 
-TILE = 2**16  # elements whose temporaries stay in the cache
 LARGEST_UNSCREENED = 2**16
 SCREENED = (FLOAT32, FLOAT16, BFLOAT16)
 # A result is biased past the limit only if over twice this share is not the rounded truth, or
@@ -77,20 +76,6 @@ def evaluate_floors(
     return result if isinstance(result, Floored) else Floored(result)
 
 
-def tiles(shape: Shape, most: int = TILE) -> Iterator[tuple[int, tuple[slice, ...]]]:
-    """Parts that follow each other in row-major order, each with its first flat index."""
-    if not shape:
-        yield 0, ()
-        return
-    axis = next(axis for axis in range(len(shape)) if prod(shape[axis + 1 :]) <= most)
-    inner, whole = prod(shape[axis + 1 :]), [slice(0, size) for size in shape[axis + 1 :]]
-    step = most // max(inner, 1)
-    for count, outer in enumerate(np.ndindex(*shape[:axis])):
-        for start in range(0, shape[axis], step):
-            place = (*(slice(at, at + 1) for at in outer), slice(start, start + step), *whole)
-            yield (count * shape[axis] + start) * inner, place
-
-
 def rounded_bits(truth: Array, dtype: DType) -> Array:
     """Through float32, as any kernel may round."""
     single = truth.astype(np.float32, copy=False)
@@ -118,13 +103,6 @@ def inexact(got: Array, truth: Array) -> Array:
     """Marks the elements that are not, bit for bit, the rounded truth."""
     dtype = BY_NUMPY[got.dtype]
     return np.asarray(got.view(dtype.bits) != rounded_bits(truth, dtype))
-
-
-def picked(array: Array, at: Array) -> Array:
-    """The elements at these row-major indices."""
-    if array.flags.c_contiguous:
-        return array.reshape(-1).take(at)
-    return np.asarray(array[np.unravel_index(at, array.shape)])
 
 
 def scores_of(got: Array, truth: Floored) -> Array:
@@ -167,5 +145,5 @@ def is_suspicious(got: Array, sample: Expected) -> bool:
     """Whether a sample comes near enough to failing the statistics gate that the whole may."""
     if sample.variance is None:
         return False
-    halved = Expected(sample.dtype, sample.value, sample.radius, sample.variance / 2, sample.steady)
+    halved = replace(sample, variance=sample.variance / 2)
     return judge_statistics(got, halved) is not None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from opconform.conformance.cases.space import Plan, Space
-from opconform.conformance.large.blocks import MEMORY_LIMIT, check_fits
+from opconform.conformance.large.cutting import MEMORY_LIMIT, check_fits
 from opconform.spec.choices import Description, Option, Size, among, frozen
 from opconform.spec.dtypes import DType, dtype_of
 from opconform.spec.errors import UsageError, unknown

@@ -7,8 +7,8 @@ import numpy as np
 
 from opconform.conformance.gates.bound import Measure, judge_bounds
 from opconform.conformance.gates.statistics import MOST_SAMPLES
-from opconform.conformance.large.axes import Attributes, part_of
-from opconform.conformance.large.blocks import (
+from opconform.conformance.large.axes import Attributes
+from opconform.conformance.large.cutting import (
     BLOCK_BYTES,
     Cutting,
     Picks,
@@ -16,13 +16,12 @@ from opconform.conformance.large.blocks import (
     Steps,
     ready_to_cut,
 )
+from opconform.conformance.large.parts import TILE, expected_part, part_of, tiles
 from opconform.conformance.large.screening import (
-    TILE,
     all_scores,
     evaluate_floors,
     is_suspicious,
     may_be_biased,
-    tiles,
 )
 from opconform.conformance.large.threads import mapped
 from opconform.reference.arithmetic import Arithmetic
@@ -68,20 +67,22 @@ class Tiled:
         budget = _BYTES_BY_FAMILY.get(operator.family, TILE_BYTES)
         self._cutting = Cutting(operator, shapes, self._attributes, budget)
         self._steps = self._cutting.passes[0][0]
-        last = self._cutting.axes.inputs[0][-1:]
-        while budget < BLOCK_BYTES and any(
-            self._steps.get(x or "", TILE) < SHORTEST_RUN for x in last
-        ):
-            self._steps = self._cutting.steps_within(budget := 2 * budget)
+        while budget < BLOCK_BYTES and self._has_short_runs():
+            budget *= 2
+            self._steps = self._cutting.steps_within(budget)
         self._inexact = 0
         self._worst: list[tuple[Array, Array]] = []
+
+    def _has_short_runs(self) -> bool:
+        last = self._cutting.axes.inputs[0][-1:]
+        return any(step < SHORTEST_RUN for label, step in self._steps.items() if label in last)
 
     def measure(self, threads: int) -> Measure | None:
         cutting, result = self._cutting, self._result
         if len(cutting.axes.outputs) != 1 or len(cutting.axes.outputs[0]) != result.ndim:
             return None
         if cutting.share_of(sampled := self._sampled_steps()) > 1 / 3:
-            return None
+            return None  # the sample alone would cost nearly as much as the full judge
         total, seen, redone = Measure(judged=result.size), 0, 0.0
         threads = 1 if self._operator.family in _BYTES_BY_FAMILY else threads  # BLAS has its own
         for found in mapped(self._screened, cutting.pieces(self._inputs, self._steps), threads):
@@ -93,7 +94,7 @@ class Tiled:
             picks = {label: np.unique(at) for label, at in units.items()}
             redone += result.size * cutting.share_of({x: len(at) for x, at in picks.items()})
             if redone > seen / 4 + result.size / 64:
-                return None
+                return None  # so much is in doubt that the full judge is no slower
             measure = judge_bounds(*self._gathered(picks, statistics=False), self._rules)
             if measure.failures:
                 return None
@@ -142,6 +143,7 @@ class Tiled:
         return flat[at], indices
 
     def _sampled_steps(self) -> Steps:
+        """How many units of each label get their full bounds at the end."""
         cutting = self._cutting
         steps = {x: count for x, count in cutting.units.items() if x in cutting.axes.outputs[0]}
         if not self._rules.statistics:  # it need only show that the bounds tell something
@@ -189,7 +191,4 @@ class Tiled:
                 place.append(slice(at * each, (at + 1) * each))
             else:
                 place.append(slice(None))
-        arrays = (expected.value, expected.radius, expected.variance)
-        value, radius, variance = (None if x is None else part_of(x, place) for x in arrays)
-        assert value is not None
-        return part_of(got, place), replace(expected, value=value, radius=radius, variance=variance)
+        return part_of(got, place), expected_part(expected, place)

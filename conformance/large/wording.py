@@ -1,6 +1,7 @@
 """Words the failure of a result that someone has already computed."""
 
 from dataclasses import replace
+from math import isfinite
 
 import numpy as np
 
@@ -10,15 +11,19 @@ from opconform.conformance.diagnosis.location import location
 from opconform.conformance.gates.bound import judge_bounds
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import result_names
-from opconform.conformance.large.axes import part_of
+from opconform.conformance.large.blocks import blocks
 from opconform.conformance.large.given import Given, Judgement, judge_given
+from opconform.conformance.large.long_sums import terms_of_sum
+from opconform.conformance.large.parts import part_of
 from opconform.conformance.messages import describe_attributes, describe_error
 from opconform.conformance.triage import kind_of, widenings
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected
+from opconform.spec.dtypes import Array, DType, Shape
 from opconform.spec.precision import Precision
 
 EVIDENCE_BYTES = 2**24  # explanations are tested on a small block, since each evaluates it again
+LONGEST_EXPLAINED_SUM = 2**21  # about a block, since explanations need all its terms at once
 
 
 def describe_given(given: Given, rules: Arithmetic, judgement: Judgement, failure: Failure) -> str:
@@ -30,12 +35,8 @@ def describe_given(given: Given, rules: Arithmetic, judgement: Judgement, failur
         headline = (
             f"In the {result_names(operator, len(given.results))[failure.output]}: {headline}"
         )
-    tensors = [
-        f"{name}=None"
-        if x is None
-        else f"{name} {x.shape}{f' {x.dtype}' * (x.dtype != dtype.numpy)}"
-        for name, x in zip(operator.tensors, given.inputs, strict=True)
-    ]
+    named = zip(operator.tensors, given.inputs, strict=True)
+    tensors = [_describe_tensor(name, x, dtype) for name, x in named]
     lines = [
         f"{operator.name} {dtype}: {kind_of({}, failure, excused or None)}. {headline}",
         ", ".join((*tensors, *describe_attributes(given.attributes))),
@@ -51,6 +52,12 @@ def describe_given(given: Given, rules: Arithmetic, judgement: Judgement, failur
     return "\n  ".join(lines)
 
 
+def _describe_tensor(name: str, x: Array | None, usual: DType) -> str:
+    if x is None:
+        return f"{name}=None"
+    return f"{name} {x.shape}" if x.dtype == usual.numpy else f"{name} {x.shape} {x.dtype}"
+
+
 def _excuse(given: Given, block: Given, rules: Arithmetic, failure: Failure) -> Precision | None:
     def passes(call: Given, precision: Precision) -> bool:
         failures = judge_given(call, replace(rules, precision=precision)).measure.failures
@@ -60,13 +67,32 @@ def _excuse(given: Given, block: Given, rules: Arithmetic, failure: Failure) -> 
     is_complete = [x is None for x in block.results] == [x is None for x in given.results]
     calls = (block, given) if is_complete else (given,)
     wider = widenings(rules.precision, rules.storage)
-    return next((p for p in wider if all(passes(call, p) for call in calls)), None)
+    passing = (p for p in wider if all(passes(call, p) for call in calls))
+    worst = failure.worst
+    if worst is None or (isfinite(worst.got) and isfinite(worst.expected)):
+        return next(passing, None)
+    # A misplaced NaN or infinity is no imprecision, even where a declaration stops judging it.
+    element = failure.output, worst.index
+    return next((p for p in passing if _judges(given, replace(rules, precision=p), *element)), None)
+
+
+def _judges(given: Given, rules: Arithmetic, output: int, index: Shape) -> bool:
+    for part in given.parts(rules):
+        right = part.truth.results[output]
+        if output not in part.outputs or not isinstance(right, Expected) or right.radius is None:
+            continue
+        spans = list(zip(index, part.outputs[output][0], strict=True))
+        if all(span.start <= at < span.stop for at, span in spans):
+            return isfinite(right.radius[tuple(at - span.start for at, span in spans)])
+    return True
 
 
 def _cause(given: Given, block: Given, rules: Arithmetic, failure: Failure) -> Cause | None:
     output, result = failure.output, block.results[failure.output]
     assert result is not None
-    for part in block.parts(rules, EVIDENCE_BYTES):
+    if terms_of_sum(block.operator, block.inputs, block.attributes) > LONGEST_EXPLAINED_SUM:
+        return None
+    for part in blocks(block.operator, block.inputs, block.attributes, rules, EVIDENCE_BYTES):
         if output not in part.outputs:
             continue
         expected = part.truth.results[output]

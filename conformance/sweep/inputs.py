@@ -9,12 +9,12 @@ import numpy as np
 from opconform.conformance.cases.space import Space
 from opconform.conformance.cases.values import is_moderate
 from opconform.conformance.large.axes import is_pointwise
+from opconform.conformance.large.extremes import is_beyond_moderate
 from opconform.spec.domain import Tensor
 from opconform.spec.dtypes import Array, DType
 from opconform.spec.errors import UsageError
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import widen
-from opconform.spec.tolerances import MODERATE_EXPONENT
 
 MOST_BITS = 32
 PART = 2**20  # inputs
@@ -74,12 +74,6 @@ def inputs_to_sweep(operator: Operator, dtype: DType) -> Inputs:
             f"the limit of 2^{MOST_BITS}. It can be swept in: {', '.join(narrow) or 'no dtype'}."
         )
     return inputs
-
-
-def is_beyond_moderate(values: Array) -> Array:
-    size = np.abs(values)
-    large = (size > 2.0**MODERATE_EXPONENT) & (size < np.inf)
-    return np.asarray(large | (size < 2.0**-MODERATE_EXPONENT) & (size > 0))
 
 
 def admitted(values: Array, tensor: Tensor, space: Space) -> Array:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from opconform.conformance.large.extremes import is_beyond_moderate
+from opconform.conformance.large.parts import inputs_at
 from opconform.conformance.large.pointwise import Batch, Pointwise
-from opconform.conformance.large.screening import picked
-from opconform.conformance.sweep.inputs import is_beyond_moderate
 from opconform.conformance.triage import widenings
 from opconform.reports.results import Kind
 from opconform.spec.dtypes import BY_NUMPY, Array
@@ -16,24 +16,37 @@ from opconform.spec.rounding import nearest, widen
 
 
 def by_kind(
-    judge: Pointwise, operands: Sequence[Array], got: Array, batch: Batch
+    judge: Pointwise, operands: Sequence[Array], got: Array, batch: Batch, at: Array
 ) -> Iterator[tuple[Kind, Precision | None, Array]]:
-    """Each kind that occurs, the declarations that would excuse it, and its flat indices."""
-    rules, at = judge.rules, batch.wrong
+    """Each kind that occurs, the declarations that would excuse it, and its flat indices.
+
+    `at` has wrong elements of the batch.
+    """
+    rules = judge.rules
     for wider in widenings(rules.precision, rules.storage):
-        still = judge.batch(operands, got, at, replace(rules, precision=wider)).wrong
+        again = judge.batch(operands, got, at, replace(rules, precision=wider))
+        still = np.union1d(again.wrong, _misplaced_and_unjudged(again))
         if still.size < at.size:
             yield "imprecise", wider, np.setdiff1d(at, still, assume_unique=True)
         if not (at := still).size:
             return
     with np.errstate(all="ignore"):
         is_edge = _is_special(batch)[np.searchsorted(batch.at, at)]
-        for x in operands:
-            is_edge |= _is_extreme(picked(np.broadcast_to(x, got.shape), at))
+        for x in inputs_at(operands, got.shape, at):
+            is_edge |= _is_extreme(x)
     if not is_edge.all():
         yield "wrong", None, at[~is_edge]
     if is_edge.any():
         yield "edge", None, at[is_edge]
+
+
+def _misplaced_and_unjudged(batch: Batch) -> Array:
+    """A misplaced NaN or infinity is no imprecision, even where a declaration stops judging it."""
+    if (radius := batch.expected.radius) is None:
+        return batch.at[:0]
+    with np.errstate(all="ignore"):
+        is_finite = np.isfinite(widen(batch.got)) & np.isfinite(batch.expected.value)
+    return np.asarray(batch.at[~is_finite & ~np.isfinite(radius)])
 
 
 def _is_special(batch: Batch) -> Array:

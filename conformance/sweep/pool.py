@@ -1,6 +1,5 @@
 """Spreads a sweep's parts over worker processes, and keeps its one cell up to date."""
 
-import shlex
 import threading
 from collections import deque
 from pathlib import Path
@@ -46,7 +45,7 @@ class SweepPool(Pool):
         self._cell: Cell | None = None
         self._trouble, self._lock = "", threading.Lock()
         results = self.record.results
-        results.command, results.effort = printable(_command(settings)), "sweep"
+        results.command, results.effort = printable(settings.sweep_command), "sweep"
 
     def _finish(self, report: dict[str, Any]) -> Cell:
         with self._lock:
@@ -67,10 +66,3 @@ class SweepPool(Pool):
             return self.record.add(
                 {"backend": results.backend, "environment": {}, "cell": cell, "cases": {}}
             )
-
-
-def _command(settings: Settings) -> str:
-    """That of a run, less the flags that choose its cases."""
-    words = shlex.split(settings.command)
-    at = words.index("--effort", 4 + 2 * len(settings.ops) + 2 * len(settings.dtypes))
-    return shlex.join([words[0], "sweep", *words[2:at], *words[at + 4 :]])

@@ -90,10 +90,10 @@ def showing(trial: Trial, symptom: str) -> Failure | None:
     return next((failure for failure in trial.failures if failure.symptom == symptom), None)
 
 
-def of_one_input(subject: Subject, values: Sequence[Array]) -> Trial | None:
-    """The fewest copies of one input on which the kernel is wrong again."""
+def of_one_input(subject: Subject, values: Sequence[Array], symptom: str) -> Trial | None:
+    """The fewest copies of one input on which the kernel shows the symptom again."""
     trials = (subject.trial([np.repeat(x, copies) for x in values]) for copies in COPIES)
-    return next((trial for trial in trials if showing(trial, "values")), None)
+    return next((trial for trial in trials if showing(trial, symptom)), None)
 
 
 def halved(subject: Subject, operands: Sequence[Array], trial: Trial, symptom: str) -> Trial:

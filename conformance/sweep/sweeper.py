@@ -1,7 +1,7 @@
 """Runs one kernel on parts of a sweep, and judges what it returns."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -10,9 +10,10 @@ from opconform.backends.runner import Outcome
 from opconform.conformance.cell import Finished
 from opconform.conformance.gates.bound import judge_bounds
 from opconform.conformance.gates.failure import Element
-from opconform.conformance.gates.form import misshapen
+from opconform.conformance.gates.form import misshapen, unwritten
+from opconform.conformance.judge import Trial
+from opconform.conformance.large.parts import expected_part, inputs_at
 from opconform.conformance.large.pointwise import Batch, Pointwise
-from opconform.conformance.large.screening import picked
 from opconform.conformance.messages import describe_attributes, describe_error
 from opconform.conformance.settings import Settings
 from opconform.conformance.sweep.inputs import admitted
@@ -24,11 +25,21 @@ from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Truth
 from opconform.reports.results import Cell, Finding, Kind
 from opconform.reports.text import printable
-from opconform.spec.dtypes import Array
+from opconform.spec.dtypes import BY_NUMPY, Array
 from opconform.spec.precision import Precision
 from opconform.spec.rounding import ulp, widen
 
 SAMPLED = 256  # elements of each part, which tell whether it has unjudged ones
+_NONE = np.empty(0, np.intp)
+
+
+@dataclass
+class _Part:
+    """The inputs of a part, what the kernel did with them, and where that is reported."""
+
+    operands: Sequence[Array]  # they broadcast together
+    outcomes: list[Outcome]
+    finished: Finished
 
 
 class Sweeper:
@@ -66,19 +77,21 @@ class Sweeper:
         right = Expected(self._dtype, np.broadcast_to(0.0, plan.call.result))
         form = Truth((right,), bool(subject.space.operator.forward))
         symptoms = {symptom for outcome in outcomes for symptom in _symptoms(outcome, form)}
+        part = _Part(operands, outcomes, finished)
         for symptom in sorted(symptoms):
-            self._report_symptom(symptom, operands, outcomes, finished)
+            self._report_symptom(part, symptom)
         if symptoms <= {"memory"}:
             results = [
                 x.reshape(-1) for each in outcomes for x in each.results or () if x is not None
             ]
             got = (results[0] if len(results) == 1 else np.concatenate(results))[:count]
-            self._judge_values(operands, got.reshape([x.size for x in kept]), outcomes, finished)
+            self._judge_values(part, got.reshape([x.size for x in kept]))
 
-    def _judge_values(
-        self, operands: Sequence[Array], got: Array, outcomes: list[Outcome], finished: Finished
-    ) -> None:
-        cell, judge, unjudged = finished.cell, self._judge, 0
+    def _judge_values(self, part: _Part, got: Array) -> None:
+        operands, cell, judge, unjudged = part.operands, part.finished.cell, self._judge, 0
+        blank = _never_written(operands, got) if self.subject.declaration.out else _NONE
+        if blank.size:
+            self._report_symptom(part, "memory", inputs_at(operands, got.shape, blank[:1]))
         sample = judge.batch(operands, got, np.arange(0, got.size, got.size // SAMPLED | 1))
         is_telling = sample.measure.telling
         for batch in judge.batches(operands, got, sample):
@@ -87,10 +100,10 @@ class Sweeper:
             cell.worst_score = max(cell.worst_score, min(batch.measure.worst_score, LARGEST_ULP))
             if batch.measure.worst_ulp > self._worst:
                 self._note_worst(operands, got, batch, cell)
-            if batch.measure.failures:
-                for kind, wider, at in by_kind(judge, operands, got, batch):
+            if batch.measure.failures and (wrong := np.setdiff1d(batch.wrong, blank)).size:
+                for kind, wider, at in by_kind(judge, operands, got, batch, wrong):
                     if (kind, wider) not in self._found:
-                        self._report_values(kind, wider, operands, got, at, outcomes, finished)
+                        self._report_values(part, kind, wider, got, at)
                     _count(cell, self._found[kind, wider], at.size)
         cell.cases += is_telling
         cell.elements += got.size - unjudged
@@ -102,51 +115,61 @@ class Sweeper:
             return
         at, element = _worst_of(batch, self._judge.rules)
         inputs = [
-            f"{tensor.name} = {picked(np.broadcast_to(x, got.shape), at).item():.10g}"
-            for tensor, x in zip(self._tensors, operands, strict=True)
+            f"{tensor.name} = {x.item():.10g}"
+            for tensor, x in zip(self._tensors, inputs_at(operands, got.shape, at), strict=True)
         ]
         place = ", ".join((*inputs, *describe_attributes(self.subject.setting)))
         assert cell.sweep is not None
         cell.worst_ulp, cell.sweep.worst = worst, f"{place}: {describe_error(element, self._dtype)}"
 
     def _report_values(
-        self,
-        kind: Kind,
-        wider: Precision | None,
-        operands: Sequence[Array],
-        got: Array,
-        wrong: Array,
-        outcomes: list[Outcome],
-        finished: Finished,
+        self, part: _Part, kind: Kind, wider: Precision | None, got: Array, wrong: Array
     ) -> None:
-        (failure,) = self._judge.batch(operands, got, wrong).measure.failures
+        (failure,) = self._judge.batch(part.operands, got, wrong).measure.failures
         assert failure.worst is not None
-        at = wrong[[*failure.worst.index]]
-        trial = of_one_input(
-            self.subject, [picked(np.broadcast_to(x, got.shape), at) for x in operands]
-        )
-        trial = trial or halved(
-            self.subject, operands, self.subject.trial(operands, outcomes), "values"
-        )
+        worst = inputs_at(part.operands, got.shape, wrong[[*failure.worst.index]])
+        trial = self._reduced(part, "values", worst)
         shown = showing(trial, "values") or trial.failures[0]
         self._found[kind, wider], case = finding_of(
             self.subject, trial, shown, kind, wider, self._settings
         )
-        finished.cases |= case
+        part.finished.cases |= case
 
-    def _report_symptom(
-        self, symptom: str, operands: Sequence[Array], outcomes: list[Outcome], finished: Finished
-    ) -> None:
+    def _report_symptom(self, part: _Part, symptom: str, suspect: Sequence[Array] = ()) -> None:
         if symptom not in self._found:
-            trial = halved(self.subject, operands, self.subject.trial(operands, outcomes), symptom)
+            trial = self._reduced(part, symptom, suspect)
             failure = showing(trial, symptom)
             assert failure is not None
-            kind = kind_of({}, failure, None)
             self._found[symptom], case = finding_of(
-                self.subject, trial, failure, kind, None, self._settings
+                self.subject, trial, failure, kind_of({}, failure, None), None, self._settings
             )
-            finished.cases |= case
-        _count(finished.cell, self._found[symptom], 0)
+            part.finished.cases |= case
+        _count(part.finished.cell, self._found[symptom], 0)
+
+    def _reduced(self, part: _Part, symptom: str, suspect: Sequence[Array]) -> Trial:
+        """A trial of the suspect input, if that shows the symptom, or else of less of the part."""
+        subject = self.subject
+        if suspect and (trial := of_one_input(subject, suspect, symptom)):
+            return trial
+        return halved(subject, part.operands, subject.trial(part.operands, part.outcomes), symptom)
+
+
+def _never_written(operands: Sequence[Array], got: Array) -> Array:
+    """The flat indices at which `out` still has its poison, which the bounds take for any NaN.
+
+    Poison is a signalling NaN. A sweep has those among its inputs, and a kernel may pass one on.
+    """
+    if (failure := unwritten(got, None)) is None:
+        return _NONE
+    assert failure.wrong is not None
+    at = np.flatnonzero(failure.wrong)
+    for x in operands:
+        if (dtype := BY_NUMPY[x.dtype]).is_float:
+            (values,) = inputs_at([x], got.shape, at)
+            is_quiet = values.view(dtype.bits) & 1 << (dtype.digits - 2) != 0
+            with np.errstate(invalid="ignore"):
+                at = at[is_quiet | ~np.isnan(values)]
+    return at
 
 
 def _symptoms(outcome: Outcome, form: Truth) -> list[str]:
@@ -168,9 +191,7 @@ def _worst_of(batch: Batch, rules: Arithmetic) -> tuple[Array, Element]:
     right, start, stop = batch.expected, 0, batch.at.size
     while stop - start > 1:
         span = slice(start, middle := (start + stop) // 2)
-        half = Expected(
-            right.dtype, right.value[span], None if right.radius is None else right.radius[span]
-        )
+        half = expected_part(right, [span])
         is_there = judge_bounds(batch.got[span], half, rules).worst_ulp >= batch.measure.worst_ulp
         start, stop = (start, middle) if is_there else (middle, stop)
     got, truth = batch.got[start:stop], right.value[start:stop]

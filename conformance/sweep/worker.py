@@ -30,7 +30,7 @@ class SweepWorker(Worker):
         self._operator = self._operators[named.name]
         self._inputs = inputs_to_sweep(self._operator, self._dtype)
         self._sweepers: list[Sweeper] = []
-        self.declared_by: list[Declared] = []
+        self._declared: list[Declared] = []
         self._refused: dict[str, int] = {}
         for kernel in kernels_for(
             self._runner.manifest, self._operator, self._dtype, self._settings
@@ -41,7 +41,7 @@ class SweepWorker(Worker):
         manifest = self._runner.manifest
         declaration = manifest.kernels[kernel]
         layouts = tuple(x for x in declaration.layouts if x in manifest.layouts)
-        self.declared_by.append(declared_by(declaration, layouts))
+        self._declared.append(declared_by(declaration, layouts))
         dense = tuple(x for x in layouts if x != "broadcast")[:1]
         finite_only = declaration.precision.finite_only
         space = Space(self._operator, self._dtype, declaration.only, dense, finite_only)
@@ -66,7 +66,7 @@ class SweepWorker(Worker):
         """What these parts alone show, in the form of `Worker.run`'s report."""
         started, cell = time.perf_counter(), blank_cell(self._operator, self._dtype)
         cell.sweep = sweep = Sweep(self._inputs.count * len(self._sweepers), self._inputs.parts)
-        cell.declared, cell.refused = self.declared_by, dict(self._refused)
+        cell.declared, cell.refused = self._declared, dict(self._refused)
         finished = Finished(cell)
         with self._thread_pools.limit(limits=1):
             for part in parts:

@@ -1,13 +1,17 @@
 """Judging one result on the caller's own tensors."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from opconform.api import Nonconformance
 from opconform.arguments import as_numpy, attributes_for, cell_dtype, inputs_for, threads_of_caller
 from opconform.backends.float_mode import FloatMode, use_default_mode
-from opconform.conformance.large.given import Given, Judgement, judge_given, with_extremes_hidden
+from opconform.conformance.gates.bound import Measure
+from opconform.conformance.large.extremes import has_extremes
+from opconform.conformance.large.given import Given, Judgement, judge_given
 from opconform.conformance.large.noise import is_noise
 from opconform.conformance.large.quick import passes_quickly
 from opconform.conformance.large.wording import describe_given
@@ -16,7 +20,7 @@ from opconform.spec.catalogue import operator_named
 from opconform.spec.errors import UsageError
 from opconform.spec.operator import Accuracy, Operator
 from opconform.spec.precision import Precision
-from opconform.spec.tolerances import MODERATE_EXPONENT
+from opconform.spec.tolerances import FEWEST_SAMPLES, MODERATE_EXPONENT
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Verdict:
     elements: int
     unjudged: int
     worst_ulp: float
-    statistics: bool  # whether the inputs were fit for the statistics gate
+    statistics: bool  # whether the call was fit for the statistics gate
 
 
 def assert_conforms(
@@ -53,12 +57,10 @@ def assert_conforms(
     inputs = inputs_for(operator, tensors)
     given = Given(operator, inputs, attributes_for(operator, attributes), results, is_tuple)
     declared = Precision(precision, tf32, flush_subnormals, finite_only)
-    exact = operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
+    with _naming_a_misfit(given):
+        statistics = _suits_statistics(given)
     rules = Arithmetic(
-        cell_dtype(operator, inputs, results),
-        declared,
-        operator.accuracy,
-        statistics=not exact and is_noise(inputs),
+        cell_dtype(operator, inputs, results), declared, operator.accuracy, statistics=statistics
     )
     mode = FloatMode()
     use_default_mode()  # a caller that flushes subnormals must not make the reference do so
@@ -66,6 +68,26 @@ def assert_conforms(
         return _verdict(given, rules)
     finally:
         mode.restore()
+
+
+@contextmanager
+def _naming_a_misfit(given: Given) -> Iterator[None]:
+    """Shapes and attributes that do not fit together show only as NumPy's errors."""
+    try:
+        yield
+    except (ValueError, IndexError, TypeError, KeyError, ZeroDivisionError) as error:
+        named = zip(given.operator.tensors, given.inputs, strict=True)
+        shapes = ", ".join(f"{name} {x.shape}" for name, x in named if x is not None)
+        raise UsageError(
+            f"{shapes or 'The attributes'} and {given.attributes} do not fit "
+            f"{given.operator.signature} ({error}). {given.operator.meaning}"
+        ) from error
+
+
+def _suits_statistics(given: Given) -> bool:
+    rounds = given.operator.accuracy not in (Accuracy.EXACT, Accuracy.SELECTED)
+    is_sample = any(x is not None and x.size >= FEWEST_SAMPLES for x in given.results)
+    return rounds and is_sample and not given.is_long_sum and is_noise(given.inputs)
 
 
 def _verdict(given: Given, rules: Arithmetic) -> Verdict:
@@ -86,40 +108,37 @@ def _verdict(given: Given, rules: Arithmetic) -> Verdict:
 
 
 def _judged(given: Given, rules: Arithmetic) -> Judgement:
+    with _naming_a_misfit(given):
+        measure = _passed_quickly(given, rules)
+        return judge_given(given, rules) if measure is None else Judgement(measure)
+
+
+def _passed_quickly(given: Given, rules: Arithmetic) -> Measure | None:
     result, *others = given.results or (None,)
-    if result is not None and not others and given.is_tuple == bool(given.operator.forward):
-        measure = passes_quickly(
-            given.operator, given.inputs, given.attributes, result, rules, threads_of_caller()
-        )
-        if measure is not None:
-            return Judgement(measure)
-    try:
-        return judge_given(given, rules)
-    except (ValueError, IndexError, TypeError, KeyError, ZeroDivisionError) as error:
-        named = zip(given.operator.tensors, given.inputs, strict=True)
-        shapes = ", ".join(f"{name} {x.shape}" for name, x in named if x is not None)
-        raise UsageError(
-            f"{shapes or 'The attributes'} and {given.attributes} do not fit "
-            f"{given.operator.signature} ({error}). {given.operator.meaning}"
-        ) from error
+    if result is None or others or given.is_tuple != bool(given.operator.forward):
+        return None
+    if given.is_long_sum:  # its full bound costs less than a quick pass
+        return None
+    return passes_quickly(
+        given.operator, given.inputs, given.attributes, result, rules, threads_of_caller()
+    )
 
 
 def _within_moderate_range(
     given: Given, rules: Arithmetic, failed: Judgement
 ) -> tuple[Judgement, str]:
     """Over several steps, the order decides what overflows, so extreme inputs convict nobody."""
-    is_form = failed.measure.failures[0].gate == "form"
-    hidden = None if is_form else with_extremes_hidden(given, 2.0**MODERATE_EXPONENT)
-    if hidden is None:
+    if failed.measure.failures[0].gate == "form" or not has_extremes(given.inputs):
         return failed, ""
-    lenient = replace(rules, precision=rules.precision.overridden(finite_only=True))
-    judgement = judge_given(hidden, lenient)
+    judgement = judge_given(replace(given, without_extremes=True), rules)
     extremes = f"inputs beyond 2^±{MODERATE_EXPONENT}, where the order of steps decides overflow"
     if judgement.measure.failures:
         return failed, ""
     if not judgement.measure.telling:
         return failed, f"\n  Inconclusive: every element depends on {extremes}."
-    return judgement, f"{judgement.measure.unjudged:,} elements are unjudged. They have {extremes}."
+    count = judgement.measure.unjudged
+    unjudged = "1 element is" if count == 1 else f"{count:,} elements are"
+    return judgement, f"{unjudged} unjudged, because of {extremes}."
 
 
 def _object_to_vacuous(heading: str, judgement: Judgement) -> None:
