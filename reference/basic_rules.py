@@ -6,7 +6,15 @@ import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real, rule_for
-from opconform.reference.steps import THIRD, correctly_rounded, lift, operand, overflowing, rounded
+from opconform.reference.steps import (
+    THIRD,
+    correctly_rounded,
+    lift,
+    operand,
+    overflowing,
+    rounded,
+    unbounded,
+)
 from opconform.spec.dtypes import Array
 from opconform.spec.operator import Accuracy
 from opconform.spec.scans import all_of, peak
@@ -43,17 +51,28 @@ def negative(x: Real) -> Bounded:
 
 @rule_for("add")
 def add(a: Real, b: Real) -> Bounded:
+    a, b = operand(a), operand(b)
+    return _sum_of_two(a.value + b.value, a, b)
+
+
+@rule_for("subtract")
+def subtract(a: Real, b: Real) -> Bounded:
+    a, b = operand(a), operand(b)
+    return _sum_of_two(a.value - b.value, a, b)
+
+
+def _sum_of_two(value: Array, a: Bounded, b: Bounded) -> Bounded:
     """Bounds the sum of all the terms of `a` and `b`, in any order."""
-    rules, a, b = ARITHMETIC.get(), operand(a), operand(b)
-    value = a.value + b.value
+    rules = ARITHMETIC.get()
     exact_operands = a.radius is None and b.radius is None
     if exact_operands and rules.accuracy is Accuracy.ONE_STEP:
         return correctly_rounded(value)
     a_mass = a.magnitude if a.mass is None else a.mass
     b_mass = b.magnitude if b.mass is None else b.mass
     mass, terms = a_mass + b_mass, a.terms + b.terms
+    heaviest = peak(np.asarray(mass))
     if exact_operands and rules.whole_numbers:
-        fits = peak(np.asarray(mass)) <= 2**rules.compute.digits
+        fits = heaviest <= 2**rules.compute.digits
         if fits and is_whole(a.value) and is_whole(b.value):
             return Bounded(value, terms=terms, mass=mass, computed=True)
     # Each term of one side may be there while each term of the other is added.
@@ -64,7 +83,7 @@ def add(a: Real, b: Real) -> Bounded:
         radius += _plus(a.radius, b.radius) * (1 + relative)
     if rules.precision.flush_subnormals:
         radius += rules.underflow
-    if peak(np.asarray(mass)) > rules.compute.highest:
+    if heaviest > rules.compute.highest:
         radius = np.where(mass > rules.compute.highest, np.inf, radius)
     variance = None
     if rules.statistics:
@@ -76,17 +95,12 @@ def add(a: Real, b: Real) -> Bounded:
     return Bounded(value, radius, variance, terms, mass, True, a.steady or b.steady)
 
 
-@rule_for("subtract")
-def subtract(a: Real, b: Real) -> Bounded:
-    return add(a, negative(b))
-
-
 @rule_for("multiply")
 def multiply(a: Real, b: Real) -> Bounded:
-    a, b = operand(a), operand(b)
+    rules, a, b = ARITHMETIC.get(), operand(a), operand(b)
     value = a.value * b.value
     # Of several factors only the first two count as one operation: they may be regrouped.
-    first = ARITHMETIC.get().whole_numbers or not (a.computed or b.computed)
+    first = rules.whole_numbers or not (a.computed or b.computed)
     if a.radius is None and b.radius is None and first:
         return correctly_rounded(value)
     result = Bounded(value)
@@ -101,7 +115,7 @@ def multiply(a: Real, b: Real) -> Bounded:
         if (infinite := overflowing(factor)) is not None:
             carried = np.where(infinite, np.inf, 0.0 if carried is None else carried)
     noise = None
-    if ARITHMETIC.get().statistics:
+    if rules.statistics:
         noise = _plus(_scaled_noise(a, b), _scaled_noise(b, a))
         noise = 0.0 if noise is None and carried is not None else noise
     return rounded(result, Primitive.ARITHMETIC, a, b, carried=carried, noise=noise)
@@ -122,8 +136,12 @@ def divide(a: Real, b: Real) -> Bounded:
     noise = None
     if a.radius is not None or b.radius is not None or rules.narrow:
         divisor, quotient = np.abs(np.asarray(b.value, np.float64)), result.magnitude
-        carried = (a.reach + quotient * b.reach) / (divisor - b.reach)
-        if not result.is_finite or not all_of(divisor > b.reach):
+        if b.radius is None:
+            carried, least_divisor = a.reach / divisor, divisor
+        else:
+            least_divisor = divisor - b.radius
+            carried = _plus(a.radius, quotient * b.radius) / least_divisor
+        if not result.is_finite or not all_of(least_divisor > 0):
             settled = ~np.isfinite(result.value) & (b.radius is None or ~b.may_be_zero)
             carried = np.where(settled, a.doubt + b.doubt, carried)
             undecided = b.may_be_zero | ((divisor == 0) & a.may_be_zero)
@@ -133,12 +151,12 @@ def divide(a: Real, b: Real) -> Bounded:
         if (infinite := overflowing(a)) is not None:
             carried = np.where(infinite, np.inf, carried)
         if rules.statistics:
-            noise = (a.noise + np.square(quotient) * b.noise) / np.square(divisor)
+            noise = _plus(a.noise, _scaled_noise(b, result)) / np.square(divisor)
         if rules.narrow:
             # A narrow reciprocal of the divisor may underflow or overflow.
             lost = a.magnitude * rules.narrow_underflow
             overflows = (divisor * rules.storage.highest < 1) & (divisor > 0)
-            carried = np.where(overflows, np.inf, carried + lost)
+            carried = unbounded(carried + lost, where=overflows)
             noise = None if noise is None else noise + np.square(lost)
     result = rounded(result, Primitive.DIVISION, a, b, carried=carried, noise=noise)
     result.steady |= rules.narrow and b.size < FEWEST_SAMPLES

@@ -230,6 +230,9 @@ class Bounded(NDArrayOperatorsMixin):
     __mul__, __rmul__ = _as_operator("multiply"), _as_operator("multiply", reflected=True)
     __truediv__, __rtruediv__ = _as_operator("divide"), _as_operator("divide", reflected=True)
 
+    def __neg__(self) -> Any:
+        return RULES["negative"](self)
+
     sum, mean, prod = _as_method(np.sum), _as_method(np.mean), _as_method(np.prod)
     max, min, var, std = map(_as_method, (np.max, np.min, np.var, np.std))
     clip, cumsum, round, copy = map(_as_method, (np.clip, np.cumsum, np.round, np.copy))
@@ -254,8 +257,9 @@ class Bounded(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        if not options and name in UFUNC_RULES:
-            return UFUNC_RULES[name](ufunc, *inputs)
+        if not options:
+            rule = UFUNC_RULES.get(name)
+            return rule(ufunc, *inputs) if rule else _applied(name, inputs, options)
         (out,) = options.pop("out", (None,))[:1]
         if out is not None and not isinstance(out, Bounded):
             raise UsageError(refusals.PLAIN_TARGET)

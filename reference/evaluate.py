@@ -17,9 +17,10 @@ from opconform.reference.idioms import Stored, unjudged
 from opconform.reference.laws import Law
 from opconform.reference.relations import Related, Relation
 from opconform.reference.steps import exact, rounding_error
-from opconform.spec.dtypes import BOOL, BY_NUMPY, FLOAT32, FLOAT64, Array, DType, dtype_of
+from opconform.spec.dtypes import BY_NUMPY, FLOAT32, FLOAT64, Array, DType, dtype_of
 from opconform.spec.operator import Operator
 from opconform.spec.rounding import widen
+from opconform.spec.scans import any_of
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
 LARGEST_IN_LONGDOUBLE = 2**10  # input elements
@@ -39,6 +40,11 @@ class Expected:
     radius: Array | None = None
     variance: Array | None = None
     steady: bool = False
+
+    @property
+    def reach(self) -> Any:
+        """The radius, with 0 for None."""
+        return 0.0 if self.radius is None else self.radius
 
 
 Result = Expected | Law | None
@@ -78,6 +84,7 @@ def _large_and_moderate(tensors: Sequence[Array | None]) -> bool:
     return all(np.abs(np.frexp(x)[1]).max() <= 2 * MODERATE_EXPONENT for x in floats)
 
 
+@np.errstate(all="ignore")
 def evaluate(
     operator: Operator,
     tensors: Sequence[Array | None],
@@ -93,17 +100,14 @@ def evaluate(
         rules = _shared(replace(rules, widest=np.float64))
     token = ARITHMETIC.set(rules)
     try:
-        with np.errstate(all="ignore"):
-            inputs = [
-                None if tensor is None else _as_input(tensor, operator, rules) for tensor in tensors
-            ]
-            for position, mask in (doubted or {}).items():
-                inputs[position] = unjudged(inputs[position], where=mask)
-            returned = reference_of(operator)(*inputs, **attributes)
-            is_tuple = isinstance(returned, tuple | list)
-            results = returned if is_tuple else (returned,)
-            relation = returned.relation if isinstance(returned, Related) else None
-            return Truth(tuple(_as_result(each, rules) for each in results), is_tuple, relation)
+        inputs = [None if x is None else _as_input(x, operator, rules) for x in tensors]
+        for position, mask in doubted.items() if doubted else ():
+            inputs[position] = unjudged(inputs[position], where=mask)
+        returned = reference_of(operator)(*inputs, **attributes)
+        is_tuple = isinstance(returned, tuple | list)
+        results = [_as_result(each, rules) for each in (returned if is_tuple else (returned,))]
+        relation = returned.relation if isinstance(returned, Related) else None
+        return Truth(tuple(results), is_tuple, relation)
     finally:
         ARITHMETIC.reset(token)
 
@@ -116,13 +120,13 @@ def _as_input(tensor: Array, operator: Operator, rules: Arithmetic) -> Real:
     radius: Any = None
     if rules.precision.flush_subnormals:
         subnormal = (x.magnitude < dtype.smallest_normal) & (x.magnitude > 0)
-        radius = np.where(subnormal, x.magnitude, 0) if subnormal.any() else None
+        radius = np.where(subnormal, x.magnitude, 0) if any_of(subnormal) else None
     if (
         narrow_range.applies(rules)
         and (lost := narrow_range.input_radius(x, operator, rules)) is not None
     ):
         radius = lost if radius is None else radius + lost
-    if rules.precision.finite_only and not np.isfinite(x.value).all():
+    if rules.precision.finite_only and not x.is_finite:
         radius = np.where(np.isfinite(x.value), 0 if radius is None else radius, np.inf)
     return x if radius is None else x.but(radius=radius)
 
@@ -137,7 +141,7 @@ def _as_result(result: Any, rules: Arithmetic) -> Result:
     elif isinstance(values, Bounded) or np.asarray(values).dtype.kind == "f":
         dtype = rules.storage
     else:
-        dtype = BOOL if values.dtype == np.bool_ else BY_NUMPY[values.dtype]
+        dtype = BY_NUMPY[values.dtype]
     if not isinstance(values, Bounded) and not dtype.is_float:
         return Expected(dtype, np.asarray(values).astype(dtype.numpy, copy=False))
     x = exact(values)

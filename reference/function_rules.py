@@ -1,8 +1,9 @@
 """Bounds for mathematical functions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from math import inf
+from math import inf, pi
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ from opconform.reference.steps import (
     hull,
     operand,
     rounded,
+    unbounded,
     widened,
 )
 from opconform.spec.dtypes import Array
 from opconform.spec.operator import Accuracy
 from opconform.spec.rounding import nearest
+from opconform.spec.scans import all_of
 from opconform.spec.tolerances import Primitive
 
 
@@ -46,24 +49,30 @@ _FUNCTIONS = {
     **dict.fromkeys(("expit", "log_expit"), Function(Primitive.SPECIAL)),
     "sqrt": Function(Primitive.DIVISION, lowest=0, underflows=False),
 }
+_COMPOSED = {
+    *("expm1", "log2", "log10", "log1p", "tan", "arcsin", "arccos", "hypot"),
+    *("sinh", "cosh", "arcsinh", "arccosh", "arctanh"),
+}
 
-_COMPOSED = frozenset(
-    [
-        "expm1",
-        "log2",
-        "log10",
-        "log1p",
-        "tan",
-        "arcsin",
-        "arccos",
-        "sinh",
-        "cosh",
-        "arcsinh",
-        "arccosh",
-        "arctanh",
-        "hypot",
-    ]
-)
+
+@dataclass(frozen=True)
+class Slope:
+    """Spares two more calls of a function, where the argument's radius is narrow."""
+
+    # Bounds the mean slope from x to either end of its radius r, given y = |f(x)|.
+    at_most: Callable[[Array, Array, Array], Array]
+    scale: Callable[[Array], Any] = lambda x: 1.0  # over which the slope changes much
+
+
+NARROW_RADIUS = 2.0**-10  # of that scale
+_SLOPES = {
+    "exp": Slope(lambda x, y, r: y * (1 + r)),
+    "tanh": Slope(lambda x, y, r: (1 - y * y) * (1 + 2 * r)),
+    "erf": Slope(lambda x, y, r: 2 / pi**0.5 * np.exp(-np.square(np.fmax(np.abs(x) - r, 0)))),
+    "sqrt": Slope(lambda x, y, r: 0.5 * y / (x - r), scale=lambda x: x),
+    "log": Slope(lambda x, y, r: 1 / (x - r), scale=lambda x: x),
+    "log1p": Slope(lambda x, y, r: 1 / (1 + x - r), scale=lambda x: 1 + x),
+}
 
 
 def _widest(ufunc: np.ufunc, values: Array) -> Array:
@@ -94,24 +103,36 @@ def _apply(ufunc: np.ufunc, argument: Real) -> Bounded:
     if name == "exp" and rules.accuracy is Accuracy.MODERATE_RANGE:
         # Inside a longer formula, kernels take exp2 of the argument times log2(e), rounded.
         x = widened(x, 2 * rules.roundoff * x.magnitude)
-    function, value = _FUNCTIONS[name], _widest(ufunc, x.value)
-    carried = noise = None
-    if x.radius is not None:
-        low, high = ends(x)
-        if name in ("sin", "cos"):
-            carried = x.radius
-        else:
-            if function.lowest > -inf:
-                low = np.where(x.value >= function.lowest, np.maximum(low, function.lowest), low)
-            carried = deviation(value, _widest(ufunc, low), _widest(ufunc, high)) + x.doubt
-            carried = np.where(_spans_a_pole(name, low, high), inf, carried)
-        if rules.statistics:
-            noise = np.square(carried / (x.radius + rules.underflow)) * x.noise
+    function, result = _FUNCTIONS[name], Bounded(_widest(ufunc, x.value))
+    carried, noise = _carried(ufunc, x, result)
     result = rounded(
-        value, function.primitive, x, carried=carried, noise=noise, underflows=function.underflows
+        result, function.primitive, x, carried=carried, noise=noise, underflows=function.underflows
     )
     result, slack = _as_composed(ufunc, result), _slack(ufunc, x, result)
     return result if slack is None else widened(result, slack)
+
+
+def _carried(ufunc: np.ufunc, x: Bounded, y: Bounded) -> tuple[Any, Any]:
+    """The radius and the variance that `y` inherits from its argument."""
+    name, rules = ufunc.__name__, ARITHMETIC.get()
+    if x.radius is None:
+        return None, None
+    if (slope := _SLOPES.get(name)) and all_of(x.radius < NARROW_RADIUS * slope.scale(x.value)):
+        steepest = slope.at_most(x.value, y.magnitude, x.radius)
+        noise = np.square(steepest) * x.noise if rules.statistics else None
+        return steepest * x.radius, noise
+    carried = x.radius if name in ("sin", "cos") else _change_to_the_ends(ufunc, x, y)
+    if not rules.statistics:
+        return carried, None
+    return carried, np.square(carried / (x.radius + rules.underflow)) * x.noise
+
+
+def _change_to_the_ends(ufunc: np.ufunc, x: Bounded, y: Bounded) -> Any:
+    name, (low, high) = ufunc.__name__, ends(x)
+    if (lowest := _FUNCTIONS[name].lowest) > -inf:
+        low = np.where(x.value >= lowest, np.maximum(low, lowest), low)
+    change = deviation(y.value, _widest(ufunc, low), _widest(ufunc, high)) + x.doubt
+    return unbounded(change, where=_spans_a_pole(name, low, high))
 
 
 def _as_composed(ufunc: np.ufunc, result: Bounded) -> Bounded:

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from opconform.reference.bounded import Real
-from opconform.reference.idioms import centres, either, loosely, masked, unjudged
+from opconform.reference.idioms import (
+    all_finite,
+    centres,
+    either,
+    loosely,
+    masked,
+    non_finite,
+    unjudged,
+)
 
 Function = Callable[..., Real]
 
@@ -20,14 +28,23 @@ def smooth(forward: Function, derivative: Function) -> Function:
 
     def gradient(dy: Real, x: Real, **attributes: Any) -> Real:
         y = forward(x, **attributes)
-        slope = loosely(derivative(x, y, **attributes))
-        undefined = ~(np.isfinite(centres(y)) & np.isfinite(centres(slope))) | np.isinf(centres(x))
-        # With an infinite dy, the order of the steps decides between infinity and NaN.
-        return (
-            unjudged(dy * slope, where=(undefined | np.isinf(centres(dy))) & ~np.isnan(centres(x))),
-        )
+        return _chained(dy, x, derivative(x, y, **attributes), y)
 
     return gradient
+
+
+def with_slope(derivative: Function) -> Function:
+    """As `smooth`, for a function that is finite wherever `x` is, so need not be computed."""
+    return lambda dy, x, **attributes: _chained(dy, x, derivative(x, **attributes), x)
+
+
+def _chained(dy: Real, x: Real, slope: Real, y: Real) -> tuple[Real]:
+    dx = dy * loosely(slope)
+    if all_finite(dy, x, slope, y):
+        return (dx,)
+    undefined = non_finite(y) | non_finite(slope) | np.isinf(centres(x))
+    # With an infinite dy, the order of the steps decides between infinity and NaN.
+    return (unjudged(dx, where=(undefined | np.isinf(centres(dy))) & ~np.isnan(centres(x))),)
 
 
 def piecewise(x: Real, left: Real, kink: Real, right: Real) -> Real:

@@ -15,6 +15,7 @@ from opconform.reference.bounded import Bounded, Real
 from opconform.reference.selection_rules import verdicts
 from opconform.reference.steps import exact, hull, lift, narrowed, widened
 from opconform.spec.dtypes import Array, DType, Shape, dtype_of
+from opconform.spec.scans import any_of
 from opconform.spec.tolerances import Primitive
 
 
@@ -44,10 +45,16 @@ def non_finite(x: Real) -> Array:
     return np.asarray(~np.isfinite(centres(x)))
 
 
+def all_finite(*tensors: Real) -> bool:
+    """Nearly always so, and then no rule about special values need be worked out."""
+    return all(
+        x.is_finite if isinstance(x, Bounded) else not any_of(non_finite(x)) for x in tensors
+    )
+
+
 def unjudged(x: Real, *, where: Real) -> Real:
     """`x`, with anything accepted wherever `where` may hold."""
-    possible = verdicts(where)[1]
-    if not isinstance(x, Bounded) or not possible.any():
+    if not isinstance(x, Bounded) or not any_of(possible := verdicts(where)[1]):
         return x
     return x.but(radius=np.where(possible, np.inf, x.reach))
 
@@ -57,13 +64,14 @@ def masked(x: Real, *, keep: Real) -> Real:
 
     Kernels may multiply by the mask, so a non-finite value that it hides is not judged.
     """
-    return unjudged(np.where(keep, x, 0), where=non_finite(x) & ~verdicts(keep)[0])
+    kept = np.where(keep, x, 0)
+    return kept if all_finite(x) else unjudged(kept, where=non_finite(x) & ~verdicts(keep)[0])
 
 
 def either(x: Real, other: Real, *, where: Real) -> Real:
     """`x`; but wherever `where` may hold, anything from `x` to `other`, as at a kink."""
     possible = verdicts(where)[1]
-    if not (isinstance(x, Bounded) or isinstance(other, Bounded)) or not possible.any():
+    if not (isinstance(x, Bounded) or isinstance(other, Bounded)) or not any_of(possible):
         return x
     return np.where(possible, hull(lift(x), lift(other)), lift(x))
 
@@ -89,16 +97,17 @@ def sum_to_shape(x: Real, shape: Shape) -> Real:
     """Sums over the axes along which `shape` was broadcast to that of `x`."""
     padded = (1,) * (x.ndim - len(shape)) + tuple(shape)
     axes = tuple(axis for axis, size in enumerate(padded) if size != x.shape[axis])
-    return (np.sum(x, axis=axes) if axes else x).reshape(shape)
+    summed = np.sum(x, axis=axes) if axes else x
+    return summed if summed.shape == shape else summed.reshape(shape)
 
 
 def channels_first(x: Real, data_format: str) -> Real:
-    return x if data_format == "NCHW" else np.moveaxis(x, -1, 1)
+    return x if data_format == "NCHW" else x.transpose(0, -1, *range(1, x.ndim - 1))
 
 
 def in_format(x: Real, data_format: str) -> Real:
     """Undoes `channels_first`."""
-    return x if data_format == "NCHW" else np.moveaxis(x, 1, -1)
+    return x if data_format == "NCHW" else x.transpose(0, *range(2, x.ndim), 1)
 
 
 def real(x: Real) -> Real:
@@ -116,7 +125,8 @@ def centre(x: Real, middle: Real) -> Real:
     if not isinstance(difference, Bounded):
         return difference
     moved = widened(difference, 4 * ARITHMETIC.get().step_roundoff * lift(middle).magnitude)
-    return moved.but(terms=1, mass=None)
+    moved.terms, moved.mass = 1, None
+    return moved
 
 
 def narrow(x: Real) -> Real:
@@ -191,7 +201,10 @@ def finite(*tensors: Real) -> tuple[Real, ...]:
 
     Over several steps, the order of evaluation decides whether an infinity becomes NaN.
     """
-    return tuple(x if x is None else unjudged(x, where=np.isinf(centres(x))) for x in tensors)
+    return tuple(
+        x if x is None or all_finite(x) else unjudged(x, where=np.isinf(centres(x)))
+        for x in tensors
+    )
 
 
 def out_of_range(x: Real) -> Array:

@@ -4,20 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real, rule_for
 from opconform.reference.idioms import centre
-from opconform.reference.steps import between, deviation, ends, operand, widened
-from opconform.reference.sum_rules import linear_sum, reduced_count, total
+from opconform.reference.steps import between, deviation, ends, exact, operand, widened
+from opconform.reference.sum_rules import linear_sum, reduced_axes, reduced_count, total
 from opconform.spec.dtypes import Array
 from opconform.spec.tolerances import Primitive
 
 
 def reduced_last(x: Real, axis: Any) -> Real:
     """`x` with the axes to reduce joined into one, the last."""
-    axes = sorted(range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim))
+    axes = sorted(reduced_axes(axis, x.ndim))
     kept = [index for index in range(x.ndim) if index not in axes]
     shape = (*(x.shape[index] for index in kept), reduced_count(x, axis))
     return np.transpose(x, (*kept, *axes)).reshape(shape)
@@ -28,11 +27,11 @@ def mean(x: Bounded, axis: Any = None, *, keepdims: bool = False) -> Bounded:
     rules, count = ARITHMETIC.get(), reduced_count(x, axis)
     summed = total(x, axis, keepdims=keepdims)
     # The count is applied before any narrow rounding, or a float16 mean could not pass 65504 / n.
-    result: Bounded = summed.but(computed=False) / Bounded(np.asarray(count, rules.wide))
+    result: Bounded = summed.but(computed=False) / exact(count)
     if count > 1 and summed.mass is not None and summed.radius is None:
         # The sum is exact, but a running mean or a sum of x / n is not. They get the roundings of
         # the partial sums in order, and up to a quarter of one term for other orders.
-        partial = np.abs(np.cumsum(reduced_last(x.value, axis), -1)).sum(-1).reshape(result.shape)
+        partial = np.abs(reduced_last(x.value, axis).cumsum(-1)).sum(-1).reshape(result.shape)
         any_order = np.minimum(count * rules.roundoff * summed.mass, 0.25)
         result = widened(result, (rules.roundoff * (partial + 2 * summed.mass) + any_order) / count)
     if count > 1:
@@ -44,11 +43,17 @@ def mean(x: Bounded, axis: Any = None, *, keepdims: bool = False) -> Bounded:
 def variance(
     x: Bounded, axis: Any = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False
 ) -> Real:
-    count = reduced_count(x, axis)
-    squares = np.square(centre(x, mean(x, axis, keepdims=True)))
-    biased = mean(squares, axis, keepdims=keepdims)
-    lost = ddof or correction
-    return biased.but(computed=False) * np.divide(count, count - lost) if lost else biased
+    deviations = centre(x, mean(x, axis, keepdims=True))
+    return mean_square(deviations, axis, keepdims=keepdims, correction=ddof or correction)
+
+
+def mean_square(x: Real, axis: Any, *, keepdims: bool, correction: float) -> Real:
+    """The sum of squares, over the count less `correction`."""
+    count, biased = reduced_count(x, axis), np.mean(np.square(x), axis, keepdims=keepdims)
+    if not correction:
+        return biased
+    held = biased.but(computed=False) if isinstance(biased, Bounded) else biased
+    return held * np.divide(count, count - correction)
 
 
 @rule_for("std")

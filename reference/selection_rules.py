@@ -12,7 +12,7 @@ from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import UFUNC_RULES, Bounded, Real, rule_for
 from opconform.reference.steps import between, deviation, ends, exact, hull, lift, operand
 from opconform.spec.dtypes import Array
-from opconform.spec.scans import any_of
+from opconform.spec.scans import all_of, any_of, peak
 
 
 def truth(certain: Array, possible: Array) -> Real:
@@ -33,8 +33,10 @@ def _compare(ufunc: np.ufunc, a: Real, b: Real) -> Real:
     outcome = np.asarray(ufunc(a.value, b.value))
     if a.radius is None and b.radius is None:
         return outcome
-    reach = a.reach + b.reach
-    unknown = ((np.abs(a.value - b.value) <= reach) & (reach > 0)) | ~(reach < np.inf)
+    gap, reach = np.abs(a.value - b.value), a.reach + b.reach
+    if all_of(gap > reach):
+        return outcome
+    unknown = ((gap <= reach) & (reach > 0)) | ~(reach < np.inf)
     return truth(outcome & ~unknown, outcome | unknown)
 
 
@@ -77,8 +79,14 @@ def _extreme(ufunc: np.ufunc, a: Real, b: Real) -> Bounded:
     chosen = Bounded(value, computed=a.computed or b.computed, steady=a.steady or b.steady)
     if a.radius is None and b.radius is None:
         return chosen
-    (a_low, a_high), (b_low, b_high) = ends(a), ends(b)
-    radius = deviation(value, ufunc(a_low, b_low), ufunc(a_high, b_high)) + (a.doubt + b.doubt)
+    # The chosen one keeps its radius. The other counts by as much as it reaches past that value.
+    a_past, b_past = (
+        0.0 if x.radius is None else x.radius - np.abs(np.asarray(x.value - value, np.float64))
+        for x in (a, b)
+    )
+    radius = np.maximum(a_past, b_past)
+    if not (chosen.is_finite and peak(np.asarray(radius)) < np.inf):
+        radius = np.where(np.isfinite(value), radius, 0) + (a.doubt + b.doubt)
     if not ARITHMETIC.get().statistics:
         return chosen.but(radius=radius)
     return chosen.but(radius=radius, variance=np.where(radius > 0, np.maximum(a.noise, b.noise), 0))
@@ -95,19 +103,20 @@ def _reduced_extreme(reduce: Any, x: Bounded, axis: Any = None, **options: Any) 
     value = reduce(x.value, axis, **options)
     if x.radius is None:
         return Bounded(value, computed=x.computed)
-    low, high = (reduce(end, axis, **options) for end in ends(x))
-    doubt = np.sum(x.doubt, axis, keepdims=options.get("keepdims", False))
-    return Bounded(value, deviation(value, low, high) + doubt, computed=x.computed, steady=x.steady)
+    radius = deviation(value, *(reduce(end, axis, **options) for end in ends(x)))
+    if not peak(x.radius) < np.inf:
+        radius = radius + np.sum(x.doubt, axis, keepdims=options.get("keepdims", False))
+    return Bounded(value, radius, computed=x.computed, steady=x.steady)
 
 
 @rule_for("max", "amax")
 def largest(x: Bounded, axis: Any = None, **options: Any) -> Bounded:
-    return _reduced_extreme(np.max, x, axis, **options)
+    return _reduced_extreme(np.ndarray.max, x, axis, **options)
 
 
 @rule_for("min", "amin")
 def smallest(x: Bounded, axis: Any = None, **options: Any) -> Bounded:
-    return _reduced_extreme(np.min, x, axis, **options)
+    return _reduced_extreme(np.ndarray.min, x, axis, **options)
 
 
 @rule_for("absolute", "fabs")

@@ -35,14 +35,14 @@ def lift(x: Real) -> Bounded:
     if isinstance(x, Bounded):
         return x
     rules = ARITHMETIC.get()
-    if type(x) in (int, float):
+    if isinstance(x, int | float):
         return _constant(x, math.copysign(1, x), rules)
     return exact(x) if getattr(x, "dtype", None) == np.bool_ else _as_held(exact(x), rules)
 
 
 @lru_cache(1024)
 def _constant(number: float, sign: float, rules: Arithmetic) -> Bounded:
-    """`sign` tells the cache that -0.0 is not 0.0."""
+    """Shared, so never to be written to. `sign` tells the cache that -0.0 is not 0.0."""
     return _as_held(exact(number), rules)
 
 
@@ -50,7 +50,12 @@ def _as_held(constant: Bounded, rules: Arithmetic) -> Bounded:
     error = rounding_error(constant.value, rules.compute)
     if rules.narrow:
         error = np.maximum(error, rounding_error(constant.value, rules.storage))
-    return Bounded(constant.value, error, steady=rules.narrow) if error.any() else constant
+    return Bounded(constant.value, error, steady=rules.narrow) if any_of(error) else constant
+
+
+def unbounded(radius: Any, *, where: Any) -> Any:
+    """`radius`, made infinite `where` nothing can be said. That is seldom anywhere."""
+    return np.where(where, np.inf, radius) if any_of(where) else radius
 
 
 def overflowing(x: Bounded) -> Array | None:
@@ -76,15 +81,15 @@ def operand(x: Real) -> Bounded:
 def narrowed(x: Bounded, dtype: DType) -> Bounded:
     """`x` after it may have been rounded to `dtype`."""
     rules = ARITHMETIC.get()
-    if rules.whole_numbers and x.radius is None and not rounding_error(x.value, dtype).any():
+    if rules.whole_numbers and x.radius is None and not any_of(rounding_error(x.value, dtype)):
         return x
     largest = x.magnitude + x.reach
     error = dtype.unit_roundoff * largest + dtype.smallest_subnormal / 2
     if rules.precision.flush_subnormals:
         error = error + dtype.smallest_normal * (x.magnitude - x.reach < dtype.smallest_normal)
     return x.but(
-        radius=np.where(largest > dtype.highest, np.inf, x.reach + error),
-        variance=x.noise + np.square(error) / 3 if rules.statistics else None,
+        radius=unbounded(x.reach + error, where=largest > dtype.highest),
+        variance=x.noise + np.square(error) * THIRD if rules.statistics else None,
         computed=False,
         steady=x.steady or x.size < FEWEST_SAMPLES,
     )
@@ -149,7 +154,8 @@ def between(low: Array, high: Array, *operands: Bounded) -> Bounded:
     slack = 2 * ARITHMETIC.get().own_roundoff * np.maximum(np.abs(low), np.abs(high))
     radius = np.where(same, 0, np.abs(high / 2 - low / 2) + slack)
     for x in operands:
-        radius = radius + x.doubt
+        if x.radius is not None:
+            radius = radius + x.doubt
     return Bounded(
         np.where(same, low, low / 2 + high / 2),
         radius,
@@ -162,7 +168,7 @@ def hull(a: Bounded, b: Bounded) -> Bounded:
     """Anything that `a` or `b` allows, or that lies between them."""
     (a_low, a_high), (b_low, b_high) = ends(a), ends(b)
     both = between(np.minimum(a_low, b_low), np.maximum(a_high, b_high), a, b)
-    return both.but(radius=np.where(np.isnan(a.value) ^ np.isnan(b.value), np.inf, both.reach))
+    return both.but(radius=unbounded(both.reach, where=np.isnan(a.value) ^ np.isnan(b.value)))
 
 
 def deviation(value: Array, *extremes: Array) -> Array:

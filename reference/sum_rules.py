@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache, partial
 from math import prod
 from typing import Any
 
@@ -12,12 +13,14 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from opconform.reference.arithmetic import ARITHMETIC, TF32_SPACING
 from opconform.reference.basic_rules import is_whole
 from opconform.reference.bounded import Bounded, Real, rule_for
-from opconform.reference.steps import operand
-from opconform.spec.dtypes import Array
+from opconform.reference.steps import THIRD, operand, unbounded
+from opconform.spec.dtypes import Array, Shape
+from opconform.spec.scans import all_of, peak
 from opconform.spec.tolerances import FEWEST_SAMPLES, LONGEST_SAMPLED_SUM
 
 Bilinear = Callable[[Array, Array], Array]
 
+FEWEST_FOR_EINSUM = 1024
 _AMONG_MANY = ContextVar("among_many", default=False)
 
 
@@ -37,16 +40,16 @@ def _summed(
     terms: int,
     *operands: Bounded,
     carried: Any,
-    squares: Callable[[], tuple[Array, Any]],
+    noise: Callable[[float], Array],
 ) -> Bounded:
     """A sum of `terms` terms whose magnitudes total `mass` and whose radii total `carried`.
 
-    `squares` gives the sum of the terms' squares and of their variances, if they are needed.
+    `noise(share)` sums, if that is needed, each term's variance and `share` of its square.
     """
     rules = ARITHMETIC.get()
     steady = any(x.steady for x in operands)
     result = Bounded(value, terms=max(terms, 1), mass=mass, computed=True, steady=steady)
-    heaviest = np.max(mass, initial=0)
+    heaviest = peak(np.asarray(mass))
     whole = rules.whole_numbers and all(is_whole(x.value) for x in operands)
     exactly_summable = 2**rules.compute.digits
     if whole and carried is None and heaviest <= exactly_summable:
@@ -67,10 +70,14 @@ def _summed(
     # Few sums or very long ones are no sample: their variance stays that of the worst case.
     are_many = result.size >= FEWEST_SAMPLES or _AMONG_MANY.get()
     if rules.statistics and are_many and terms <= LONGEST_SAMPLED_SUM:
-        squared_terms, noise = squares()
-        own = rules.roundoff**2 * (terms + 2) * (np.square(result.magnitude) + squared_terms) / 9
-        result.variance = np.asarray(own + noise)
+        share = rules.roundoff**2 * (terms + 2) / 9
+        result.variance = np.asarray(share * np.square(result.magnitude) + noise(share))
     return result
+
+
+def _noise_with(x: Bounded, share: float) -> Any:
+    squares = share * np.square(x.magnitude)
+    return squares if x.radius is None else squares + x.noise
 
 
 def linear_sum(add_up: Callable[[Array], Array], x: Real, terms: int) -> Real:
@@ -84,25 +91,39 @@ def linear_sum(add_up: Callable[[Array], Array], x: Real, terms: int) -> Real:
         terms * x.terms,
         x,
         carried=None if x.radius is None else add_up(x.radius),
-        squares=lambda: (
-            add_up(np.square(x.magnitude)),
-            0 if x.radius is None else add_up(x.noise),
-        ),
+        noise=lambda share: add_up(_noise_with(x, share)),
     )
+
+
+@cache
+def reduced_axes(axis: Any, rank: int) -> Shape:
+    return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
+
+
+def kept_shape(shape: Shape, axes: Shape) -> Shape:
+    """The shape of a reduction that keeps its axes."""
+    return tuple([1 if index in axes else size for index, size in enumerate(shape)])
 
 
 def reduced_count(x: Real, axis: Any) -> int:
     """How many elements a reduction over `axis` gathers into each result."""
-    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    return prod(x.shape[index] for index in axes)
+    shape = x.shape
+    return prod([shape[index] for index in reduced_axes(axis, len(shape))])
+
+
+def _sum_along(array: Array, axis: Any, keepdims: bool) -> Any:
+    """einsum takes longer to start than `sum`, but is several times faster where runs are short."""
+    if array.size < FEWEST_FOR_EINSUM:
+        return np.add.reduce(array, axis, keepdims=keepdims)
+    every, axes = range(array.ndim), reduced_axes(axis, array.ndim)
+    sums = np.einsum(array, every, [index for index in every if index not in axes])
+    return sums.reshape(kept_shape(array.shape, axes)) if keepdims else sums
 
 
 @rule_for("sum")
 def total(x: Bounded, axis: Any = None, *, keepdims: bool = False) -> Real:
-    count = reduced_count(x, axis)
-    if count == 1:
-        return x.moved(lambda array: array.sum(axis, keepdims=keepdims))
-    return linear_sum(lambda array: array.sum(axis, keepdims=keepdims), x, count)
+    count, add_up = reduced_count(x, axis), partial(_sum_along, axis=axis, keepdims=keepdims)
+    return x.moved(add_up) if count == 1 else linear_sum(add_up, x, count)
 
 
 def _as_tf32(x: Bounded) -> Bounded:
@@ -110,9 +131,9 @@ def _as_tf32(x: Bounded) -> Bounded:
     if rules.whole_numbers and x.radius is None:
         return x
     error = TF32_SPACING * (x.magnitude + x.reach + rules.compute.smallest_normal)
-    variance = x.noise + np.square(error) / 3 if rules.statistics else None
+    variance = x.noise + np.square(error) * THIRD if rules.statistics else None
     overflows = x.magnitude + x.reach > rules.compute.highest * (1 - TF32_SPACING)
-    return x.but(radius=np.where(overflows, np.inf, x.reach + error), variance=variance)
+    return x.but(radius=unbounded(x.reach + error, where=overflows), variance=variance)
 
 
 def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
@@ -130,16 +151,18 @@ def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
     value, mass = combine(a.value, b.value), roughly(a.magnitude, b.magnitude)
     errors = []
     if a.radius is not None:
-        errors.append(roughly(a.radius, b.magnitude + b.reach))
+        errors.append(
+            roughly(a.radius, b.magnitude if b.radius is None else b.magnitude + b.radius)
+        )
     if b.radius is not None:
         errors.append(roughly(a.magnitude, b.radius))
-    if errors and not np.isfinite(value).all():
+    if errors and not all_of(np.isfinite(value)):
         undecided = roughly(np.isinf(a.value), b.may_be_zero)
         undecided += roughly(a.may_be_zero, np.isinf(b.value))
         errors.append(np.where(undecided > 0, np.inf, 0))
     narrow_products = rules.narrow
     if narrow_products:
-        largest = np.max(a.magnitude, initial=0) * np.max(b.magnitude, initial=0)
+        largest = a.peak * b.peak
         narrow_products = not (rules.whole_numbers and largest <= 2**rules.storage.digits)
     if narrow_products:
         least = prod(np.min(x.magnitude, initial=np.inf, where=x.magnitude > 0) for x in (a, b))
@@ -149,21 +172,16 @@ def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
         if largest > rules.storage.highest:
             errors.append(np.where(mass > rules.storage.highest, np.inf, 0))
 
-    def squares() -> tuple[Array, Any]:
-        a_squared, b_squared = np.square(a.magnitude), np.square(b.magnitude)
-        squared_terms = roughly(a_squared, b_squared)
-        noise: Any = 0
+    def noise(share: float) -> Array:
         if narrow_products:
-            noise = rules.step_roundoff**2 * squared_terms + terms * underflow**2
-            noise = noise / 3
-        if a.radius is not None:
-            noise = noise + roughly(a.noise, b_squared)
+            share += rules.step_roundoff**2 * THIRD
+        sums = roughly(_noise_with(a, share), np.square(b.magnitude))
         if b.radius is not None:
-            noise = noise + roughly(a_squared, b.noise)
-        return squared_terms, noise
+            sums = sums + roughly(np.square(a.magnitude), b.noise)
+        return sums + terms * underflow**2 * THIRD if narrow_products else sums
 
-    carried = sum(errors) if errors else None
-    return _summed(value, mass, terms, a, b, carried=carried, squares=squares)
+    carried = sum(errors[1:], errors[0]) if errors else None
+    return _summed(value, mass, terms, a, b, carried=carried, noise=noise)
 
 
 @rule_for("matmul")

@@ -7,7 +7,15 @@ import numpy as np
 from opconform.spec.dtypes import BFLOAT16, BY_NUMPY, FLOAT32, FLOAT64, Array, DType
 from opconform.spec.scans import any_of
 
-_EXPONENT_FIELD = np.uint64(0x7FF << 52)
+_FRACTION_BITS = np.array(52, np.uint64)
+
+
+@cache
+def _spacings(dtype: DType) -> Array:
+    """By the sign and the exponent field of a float64."""
+    binades = (np.arange(2**11, dtype=np.uint64) << _FRACTION_BITS).view(np.float64)
+    binades = binades.clip(dtype.smallest_normal, dtype.highest_binade)
+    return np.tile(binades * (2 * dtype.unit_roundoff), 2)
 
 
 def ulp(values: Array, dtype: DType) -> Array:
@@ -16,11 +24,7 @@ def ulp(values: Array, dtype: DType) -> Array:
     Subnormals share the lowest binade's spacing; overflow and NaN get the highest one's.
     """
     bits = np.asarray(values, np.float64).view(np.uint64)
-    binade = np.asarray(bits & _EXPONENT_FIELD).view(np.float64)
-    np.maximum(binade, dtype.smallest_normal, out=binade)
-    np.minimum(binade, dtype.highest_binade, out=binade)
-    binade *= 2 * dtype.unit_roundoff
-    return binade
+    return np.asarray(_spacings(dtype).take((bits >> _FRACTION_BITS).view(np.int64)))
 
 
 def nearest(values: Array, dtype: DType) -> Array:

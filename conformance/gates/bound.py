@@ -39,30 +39,30 @@ class Measure:
         self.is_nearest &= other.is_nearest
 
 
+@np.errstate(all="ignore")
 def judge_bounds(got: Array, expected: Expected, rules: Arithmetic) -> Measure:
-    flat, truth = got.ravel(), expected.value.ravel()
+    flat, truth, dtype = got.ravel(), expected.value.ravel(), expected.dtype
     radius = None if expected.radius is None else expected.radius.ravel()
-    judge = _judge_floats if expected.dtype.is_float else _judge_integers
     measure, wrong = Measure(), []
-    with np.errstate(all="ignore"):
-        for start in range(0, flat.size, BLOCK):
-            block = slice(start, start + BLOCK)
-            reach = None if radius is None else radius[block]
-            indices = judge(flat[block], truth[block], reach, expected.dtype, rules, measure)
-            if indices.size:
-                wrong.append(start + indices)
-        if wrong:
-            measure.failures.append(_failure(got, expected, np.concatenate(wrong), measure))
+    for start in range(0, flat.size, BLOCK):
+        block = slice(start, start + BLOCK)
+        reach = None if radius is None else radius[block]
+        if dtype.is_float:
+            indices = _judge_floats(flat[block], truth[block], reach, dtype, rules, measure)
+        else:
+            indices = _judge_integers(flat[block], truth[block], reach, measure)
+        if indices.size:
+            wrong.append(start + indices)
+    if wrong:
+        measure.failures.append(_failure(got, expected, np.concatenate(wrong), measure))
     return measure
 
 
-def _judge_integers(
-    got: Array, truth: Array, radius: Array | None, _: DType, __: Arithmetic, measure: Measure
-) -> Array:
+def _judge_integers(got: Array, truth: Array, radius: Array | None, measure: Measure) -> Array:
     if radius is None:
         measure.judged += got.size
         measure.telling = measure.telling or any_of(truth)
-        return np.flatnonzero(got != truth)
+        return (got != truth).nonzero()[0]
     judged = radius < np.inf
     count = int(np.count_nonzero(judged))
     measure.judged += count

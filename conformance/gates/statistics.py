@@ -4,6 +4,7 @@ Worst-case bounds grow with a sum's length much faster than real errors do, and 
 TF32 or a narrow accumulator to hide in.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from opconform.conformance.gates.failure import Element, Failure
 from opconform.reference.evaluate import Expected
 from opconform.spec.dtypes import Array
 from opconform.spec.rounding import nearest, ulp, widen
+from opconform.spec.scans import all_of
 from opconform.spec.tolerances import BIAS_LIMIT, FEWEST_BIAS_SAMPLES, FEWEST_SAMPLES, RMS_LIMIT
 
 MOST_SAMPLES = 2**13
@@ -23,44 +25,49 @@ class Errors:
 
     rms: float
     bias: float  # away from zero
-    worst: Element
+    worst: int  # the flat index of the largest
 
 
+@np.errstate(all="ignore")
 def measure_errors(stored: Array, expected: Expected) -> Errors | None:
     """None where the result is no sample of independent errors."""
     dtype = expected.dtype
     if expected.variance is None or stored.size < FEWEST_SAMPLES or not dtype.is_float:
         return None
-    # An odd step does not fall in with rows or lanes.
-    picked = np.arange(0, stored.size, (stored.size // MOST_SAMPLES) | 1)
-    got = widen(stored.reshape(-1)[picked])
-    truth, variance = expected.value.reshape(-1)[picked], expected.variance.reshape(-1)[picked]
-    with np.errstate(all="ignore"):
-        usable = (variance > 0) & (variance < np.inf) & np.isfinite(got)
-        usable &= np.abs(truth) >= dtype.smallest_normal
-        usable &= expected.radius is None or expected.radius.reshape(-1)[picked] < np.inf
-        if not usable.all():
-            picked, got, truth, variance = (x[usable] for x in (picked, got, truth, variance))
-        if got.size < FEWEST_SAMPLES:
-            return None
-        spacing, sigma = ulp(got, dtype), np.sqrt(variance)
-        # The distance from the truth to the reals that round to the kernel's output.
-        scores = np.maximum(np.abs(got - truth) - spacing / 2, 0) / sigma
-        rms = float(np.sqrt(np.mean(np.square(scores))))
-        bias = 0.0
-        if dtype.size < 4 and got.size >= FEWEST_BIAS_SAMPLES and not expected.steady:
-            # Against the rounded truth, since the rounding of few distinct values is biased too.
-            outward = np.sign(truth) * (got - nearest(truth, dtype))
-            bias = float(np.mean(outward / np.sqrt(variance + np.square(spacing) / 12)))
-        at = int(np.argmax(scores))
-        worst = Element(
-            tuple(map(int, np.unravel_index(picked[at], stored.shape))),
-            float(got[at]),
-            float(truth[at]),
-            float(abs(got[at] - truth[at]) / spacing[at]),
-            float(0.5 + RMS_LIMIT * sigma[at] / spacing[at]),
-        )
-    return Errors(rms, bias, worst)
+    step = (stored.size // MOST_SAMPLES) | 1  # an odd one does not fall in with rows or lanes
+
+    def sampled(array: Array) -> Array:
+        return array.ravel()[::step]
+
+    got, truth = widen(sampled(stored)), sampled(expected.value)
+    variance, size = sampled(expected.variance), np.abs(truth)
+    usable = (size >= dtype.smallest_normal) & (variance > 0)
+    usable &= np.isfinite(got) & np.isfinite(variance)
+    if expected.radius is not None:
+        usable &= np.isfinite(sampled(expected.radius))
+    if not all_of(usable):
+        got, truth, variance = got[usable], truth[usable], variance[usable]
+    if got.size < FEWEST_SAMPLES:
+        return None
+    spacing = ulp(got, dtype)
+    # The distance from the truth to the reals that round to the kernel's output.
+    excess = np.abs(np.asarray(got - truth, np.float64)) - 0.5 * spacing
+    scores = np.maximum(excess, 0.0) / np.sqrt(variance)
+    rms, bias = math.sqrt(scores.dot(scores) / got.size), 0.0
+    if dtype.size < 4 and got.size >= FEWEST_BIAS_SAMPLES and not expected.steady:
+        # Against the rounded truth, since the rounding of few distinct values is biased too.
+        outward = np.sign(truth) * (got - nearest(truth, dtype))
+        bias = float((outward / np.sqrt(variance + np.square(spacing) / 12)).sum()) / got.size
+    return Errors(rms, bias, step * int(usable.nonzero()[0][scores.argmax()]))
+
+
+def _element(stored: Array, expected: Expected, flat_index: int) -> Element:
+    assert expected.variance is not None
+    index = tuple(map(int, np.unravel_index(flat_index, stored.shape)))
+    got, truth = float(stored[index]), expected.value[index]
+    spacing, sigma = float(ulp(np.array(got), expected.dtype)), math.sqrt(expected.variance[index])
+    ulps = float(abs(got - truth)) / spacing
+    return Element(index, got, float(truth), ulps, 0.5 + RMS_LIMIT * sigma / spacing)
 
 
 def judge_statistics(stored: Array, expected: Expected) -> Failure | None:
@@ -76,4 +83,6 @@ def judge_statistics(stored: Array, expected: Expected) -> Failure | None:
         )
     else:
         return None
-    return Failure("statistics", summary, worst=errors.worst, by_chance=True)
+    return Failure(
+        "statistics", summary, worst=_element(stored, expected, errors.worst), by_chance=True
+    )

@@ -5,7 +5,7 @@ from math import pi
 import numpy as np
 
 from opconform.reference.bounded import Real
-from opconform.reference.gradients import Function, gated, piecewise, smooth
+from opconform.reference.gradients import Function, gated, piecewise, smooth, with_slope
 from opconform.reference.idioms import (
     centres,
     decaying,
@@ -93,21 +93,20 @@ def selu(x: Real) -> Real:
     return SELU_SCALE * elu(x, alpha=SELU_ALPHA)
 
 
-def _gelu_tanh(x: Real) -> Real:
-    return np.tanh((2 / pi) ** 0.5 * (x + 0.044715 * (x * x * x)))
-
-
-def _gelu_gate(x: Real, approximate: bool) -> Real:
-    x = np.clip(x, -GELU_SATURATION, GELU_SATURATION)
+def _gelu_gate(x: Real, *, approximate: bool) -> tuple[Real, Real]:
+    """The factor of x, and the tanh or erf in it."""
     if approximate:
-        return 0.5 * (1 + _gelu_tanh(x))
+        curve = np.tanh((2 / pi) ** 0.5 * (x + 0.044715 * (x * x * x)))
+        return 0.5 * (1 + curve), curve
+    curve = erf(x * 0.5**0.5)
     # This erf is added to 1, so its allowance is in ULP of 1: it need not be accurate near zero.
-    return 0.5 * with_floor(1 + erf(x * 0.5**0.5), Primitive.SPECIAL)
+    return 0.5 * with_floor(1 + curve, Primitive.SPECIAL), curve
 
 
 def gelu(x: Real, *, approximate: bool) -> Real:
-    y = np.maximum(x, -GELU_SATURATION) * _gelu_gate(x, approximate)
-    return _except_at_minus_infinity(y, x)
+    raised = np.maximum(x, -GELU_SATURATION)
+    gate, _ = _gelu_gate(np.minimum(raised, GELU_SATURATION), approximate=approximate)
+    return _except_at_minus_infinity(raised * gate, x)
 
 
 def swiglu(gate: Real, up: Real) -> Real:
@@ -154,8 +153,7 @@ def selu_grad(dy: Real, x: Real) -> Real:
     return (SELU_SCALE * elu_grad(dy, x, alpha=SELU_ALPHA)[0],)
 
 
-def _silu_slope(x: Real) -> Real:
-    gate = sigmoid(x)
+def _silu_slope(x: Real, gate: Real) -> Real:
     return gate * (1 + x * (1 - gate))
 
 
@@ -164,28 +162,29 @@ def _mish_slope(x: Real) -> Real:
     return gate + x * sigmoid(x) * (1 - gate * gate)
 
 
-def _gelu_slope(x: Real, y: Real, *, approximate: bool) -> Real:
+def _gelu_slope(x: Real, *, approximate: bool) -> Real:
     x = np.clip(x, -GELU_SATURATION, GELU_SATURATION)
+    gate, curve = _gelu_gate(x, approximate=approximate)
     if approximate:
         inner_slope = (2 / pi) ** 0.5 * (1 + 3 * 0.044715 * (x * x))
-        density = 0.5 * (1 - np.square(_gelu_tanh(x))) * inner_slope
+        density = 0.5 * (1 - np.square(curve)) * inner_slope
     else:
         density = np.exp(-0.5 * (x * x)) * (2 * pi) ** -0.5
-    return _gelu_gate(x, approximate) + x * density
+    return gate + x * density
 
 
-def _self_gated(forward: Function, slope: Function) -> Function:
+def _self_gated(slope: Function) -> Function:
     """The gradient of x times a gate. Its tail is dy * gate * x, in any order."""
-    gradient = smooth(forward, lambda x, y: slope(x))
+    gradient = with_slope(slope)
     return lambda dy, x: (underflowing_early(*gradient(dy, x), x),)
 
 
 sigmoid_grad = smooth(sigmoid, lambda x, y: y * (1 - y))
-softplus_grad = smooth(softplus, lambda x, y: sigmoid(x))
-log_sigmoid_grad = smooth(log_sigmoid, lambda x, y: sigmoid(-x))
-silu_grad = _self_gated(silu, _silu_slope)
-mish_grad = _self_gated(mish, _mish_slope)
-gelu_grad = smooth(gelu, _gelu_slope)
+softplus_grad = with_slope(sigmoid)
+log_sigmoid_grad = with_slope(lambda x: sigmoid(-x))
+silu_grad = _self_gated(lambda x: _silu_slope(x, sigmoid(x)))
+mish_grad = _self_gated(_mish_slope)
+gelu_grad = with_slope(_gelu_slope)
 # By the quotient rule, as automatic differentiation of x / (1 + |x|) has it.
 _softsign_grad = smooth(softsign, lambda x, y: (1 - np.abs(y)) / (1 + np.abs(x)))
 
@@ -201,14 +200,14 @@ def softsign_grad(dy: Real, x: Real) -> Real:
 
 def swiglu_grad(dy: Real, gate: Real, up: Real) -> Real:
     dy, gate, up = finite(dy, gate, up)
-    slope = loosely(_silu_slope(gate))
+    share = sigmoid(gate)
+    slope = loosely(_silu_slope(gate, share))
 
     def by_the_product_rule() -> Real:
-        share = sigmoid(gate)
         return dy * up * share + dy * up * gate * (share * (1 - share))
 
     of_gate = regrouped(dy * up * slope, lambda: dy * (up * slope), by_the_product_rule)
-    of_up = dy * loosely(silu(gate))
+    of_up = dy * loosely(gate * share)
     return underflowing_early(of_gate, gate, up), underflowing_early(of_up, gate)
 
 

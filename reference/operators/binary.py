@@ -5,6 +5,7 @@ import numpy as np
 from opconform.reference.bounded import Real
 from opconform.reference.gradients import gated, piecewise
 from opconform.reference.idioms import (
+    all_finite,
     centres,
     decaying,
     finite,
@@ -71,6 +72,8 @@ def _gathered(x: Real, y: Real, x_terms: Real, y_terms: Real) -> Real:
 
 def _from_slopes(dy: Real, x: Real, y: Real, x_slope: Real, y_slope: Real) -> Real:
     """For curved functions, whose gradients are judged only where everything is finite."""
+    if all_finite(dy, x, y, x_slope, y_slope):
+        return _gathered(x, y, dy * loosely(x_slope), dy * loosely(y_slope))
     unusual = non_finite(x) | non_finite(y) | np.isinf(centres(dy))
     terms = (unjudged(dy * loosely(s), where=unusual | non_finite(s)) for s in (x_slope, y_slope))
     return _gathered(x, y, *terms)

@@ -5,10 +5,9 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from opconform.reference.bounded import Real
-from opconform.reference.idioms import channels_first, in_format, non_finite, unjudged
+from opconform.reference.idioms import all_finite, channels_first, in_format, non_finite, unjudged
 from opconform.reference.operators import activations, unary
 from opconform.reference.sum_rules import sum_of_products
 from opconform.spec.dtypes import Array, Shape
@@ -47,7 +46,8 @@ class Geometry:
         shape = (self.image[1], *self.kernel, self.image[0], *self.outputs)
         tap_steps = (step * spread for step, spread in zip(steps, self.dilation, strict=True))
         output_steps = (step * stride for step, stride in zip(steps, self.stride, strict=True))
-        return as_strided(padded, shape, (channel_step, *tap_steps, batch_step, *output_steps))
+        strides = (channel_step, *tap_steps, batch_step, *output_steps)
+        return np.ndarray(shape, padded.dtype, padded, strides=strides)
 
     def _columns(self, x: Array, border: float) -> Array:
         padded = np.full(self.padded, border, x.dtype)
@@ -78,11 +78,12 @@ def _per_channel(values: Real, rank: int) -> Real:
     return values.reshape(-1, *(1,) * (rank - 2))
 
 
-def correlated(geometry: Geometry, x: Real, weight: Real) -> Real:
+def cross_correlation(geometry: Geometry, x: Real, weight: Real) -> Real:
     out = sum_of_products(geometry.forward, x, weight, geometry.taps)
     # A kernel may multiply padding by the weight or skip it, and 0 * inf tells them apart.
-    if (unusual := non_finite(weight)).any():
-        out = unjudged(out, where=geometry.forward(np.zeros(x.shape), unusual * 1.0, 1) > 0)
+    if not all_finite(weight):
+        met = geometry.forward(np.zeros(x.shape), non_finite(weight) * 1.0, border=1)
+        out = unjudged(out, where=met > 0)
     return out
 
 
@@ -91,7 +92,8 @@ def input_gradient(geometry: Geometry, dy: Real, weight: Real) -> Real:
     filters = geometry.weight[0] // geometry.groups
     dx = sum_of_products(geometry.input_gradient, dy, weight, windows * filters)
     # As a convolution of dy with zeros put around and between, every weight meets every cell.
-    if (unusual := non_finite(weight)).any():
+    if not all_finite(weight):
+        unusual = non_finite(weight)
         met = geometry.input_gradient(np.ones(dy.shape), unusual * 1.0)
         each = unusual.reshape(geometry.groups, filters, geometry.weight[1], -1).sum((1, 3))
         dx = unjudged(dx, where=met < _per_channel(each, dx.ndim))
@@ -100,10 +102,12 @@ def input_gradient(geometry: Geometry, dy: Real, weight: Real) -> Real:
 
 def weight_gradient(geometry: Geometry, dy: Real, x: Real) -> Real:
     dw = sum_of_products(geometry.weight_gradient, dy, x, geometry.places)
-    if (unusual := non_finite(dy)).any():
-        met = geometry.weight_gradient(unusual * 1.0, np.zeros(x.shape), 1)
+    # Likewise for dy against the padding, and for x against the zeros between the elements of dy.
+    if not all_finite(dy):
+        met = geometry.weight_gradient(non_finite(dy) * 1.0, np.zeros(x.shape), border=1)
         dw = unjudged(dw, where=met > 0)
-    if (unusual := non_finite(x)).any():
+    if not all_finite(x):
+        unusual = non_finite(x)
         met = geometry.weight_gradient(np.ones(dy.shape), unusual * 1.0)
         each = unusual.sum((0, *range(2, x.ndim))).reshape(geometry.groups, -1)
         each = each.repeat(geometry.weight[0] // geometry.groups, axis=0)
@@ -122,7 +126,7 @@ def _bias_gradient(dy: Real, bias: Real) -> Real:
 def conv2d(x: Real, weight: Real, bias: Real, *, data_format: str, **window: Any) -> Real:
     x = channels_first(x, data_format)
     geometry = Geometry(x.shape, weight.shape, **window)
-    return _biased(correlated(geometry, x, weight), bias, data_format)
+    return _biased(cross_correlation(geometry, x, weight), bias, data_format)
 
 
 def conv2d_grad(
@@ -157,7 +161,7 @@ def conv2d_transpose_grad(
 ) -> Real:
     dy, x = channels_first(dy, data_format), channels_first(x, data_format)
     geometry = _transposed(x, weight, **window)
-    dx = in_format(correlated(geometry, dy, weight), data_format)
+    dx = in_format(cross_correlation(geometry, dy, weight), data_format)
     return dx, weight_gradient(geometry, x, dy), _bias_gradient(dy, bias)
 
 

@@ -34,6 +34,10 @@ def _paired(rows: Any, columns: Any) -> tuple[Any, Any]:
     return rows[:, None, :, None], columns[None, :, None, :]
 
 
+def _nearest_inside(cells: Array, size: int) -> Array:
+    return np.asarray(np.minimum(np.maximum(cells, 0), size - 1))
+
+
 @dataclass
 class Windows:
     """The cells that each result reads along each axis. Some lie outside the image."""
@@ -44,8 +48,9 @@ class Windows:
 
     def __post_init__(self) -> None:
         (height, width), (rows, columns) = self.image[2:], _paired(self.rows, self.columns)
-        self.inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        self._cells = np.clip(rows, 0, height - 1) * width + np.clip(columns, 0, width - 1)
+        row, column = _nearest_inside(rows, height), _nearest_inside(columns, width)
+        self.inside = (row == rows) & (column == columns)
+        self._cells = row * width + column
 
     def read(self, x: Real) -> Real:
         """(batch, channels, height, width, taps, taps). Outside, it has the nearest cell."""
@@ -102,7 +107,9 @@ def max_pool2d_grad(dy: Real, x: Real, *, data_format: str, **window: Any) -> Re
 
 
 def _averaged(windows: Windows, counts: Array, x: Real) -> Real:
-    terms = np.where(windows.inside, windows.read(x), 0)
+    terms = windows.read(x)
+    if not windows.inside.all():
+        terms = np.where(windows.inside, terms, 0)
     # The bound of a mean also admits scaling each term before it is added.
     return regrouped(
         np.mean(terms, axis=TAPS) * (prod(terms.shape[-2:]) / counts),
@@ -178,7 +185,7 @@ def _nearest(size: int, count: int) -> Taps:
     cell, rest = np.divmod(np.arange(count) * size, count)
     slack = 0 if _exact_ratio(size, count) else COORDINATE_ROUNDINGS * FLOAT32.unit_roundoff
     other = cell - (rest < slack * count * cell) + (count - rest < slack * count * cell)
-    other = np.clip(other, 0, size - 1)
+    other = _nearest_inside(other, size)
     weights = np.broadcast_to([1.0, 0.0], (count, 2))
     doubt = np.broadcast_to((other != cell)[:, None] * 1.0, (count, 2))
     return Taps(np.stack([cell, other], axis=1), weights, doubt)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from opconform.reference.bounded import Bounded, Real
 from opconform.reference.idioms import (
@@ -21,9 +20,9 @@ from opconform.reference.idioms import (
     stored,
     unjudged,
 )
-from opconform.reference.reduction_rules import reduced_last
+from opconform.reference.reduction_rules import mean_square, reduced_last
 from opconform.reference.relations import Relation, conserving, related
-from opconform.reference.sum_rules import reduced_count
+from opconform.reference.sum_rules import kept_shape, reduced_axes, reduced_count
 from opconform.spec.dtypes import Array
 
 mean, max_, min_, sort = np.mean, np.max, np.min, np.sort
@@ -115,11 +114,14 @@ def topk(x: Real, *, k: int, axis: int) -> Real:
     return related(results, Relation("An index repeats, or does not lead to its value", broken))
 
 
+def _with_axes(dy: Real, x: Real, axis: Any) -> Real:
+    """`dy` as if the reduction had kept its axes, so that it broadcasts against `x`."""
+    return dy.reshape(kept_shape(x.shape, reduced_axes(axis, x.ndim)))
+
+
 def _spread_back(dy: Real, x: Real, axis: Any) -> Real:
     """`dy` with the reduced axes restored, in the shape of `x`."""
-    axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
-    kept = [1 if index in axes else size for index, size in enumerate(x.shape)]
-    return np.broadcast_to(dy.reshape(kept), x.shape)
+    return np.broadcast_to(_with_axes(dy, x, axis), x.shape)
 
 
 def _any_along(mask: Array, axis: Any) -> Array:
@@ -149,7 +151,7 @@ def prod_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
         either(others, whole / rows, where=divided), where=_any_along(non_finite(rows), -1)
     )
     places = np.argsort(reduced_last(np.arange(x.size).reshape(x.shape), axis), axis=None)
-    return (_spread_back(finite(dy)[0], x, axis) * others.reshape(-1)[places].reshape(x.shape),)
+    return (_with_axes(finite(dy)[0], x, axis) * others.reshape(-1)[places].reshape(x.shape),)
 
 
 def max_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
@@ -170,18 +172,28 @@ def min_grad(dy: Real, x: Real, **attributes: Any) -> Real:
 def logsumexp_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
     total = logsumexp(x, axis=axis, keepdims=True)
     weights = unjudged(np.exp(centre(x, total)), where=np.isinf(centres(total)))
-    return (_spread_back(finite(dy)[0], x, axis) * loosely(weights),)
+    return (_with_axes(finite(dy)[0], x, axis) * loosely(weights),)
+
+
+def _deviations(x: Real, axis: Any) -> Real:
+    (x,) = finite(x)
+    return centre(x, np.mean(x, axis, keepdims=True))
+
+
+def _through_variance(dy: Real, deviations: Real, axis: Any, correction: float) -> Real:
+    (dy,), count = finite(dy), reduced_count(deviations, axis)
+    return (loosely(_with_axes(dy * (2 / (count - correction)), deviations, axis) * deviations),)
 
 
 def var_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool, correction: float) -> Real:
-    dy, x = finite(dy, x)
-    factor = _spread_back(dy * (2 / (reduced_count(x, axis) - correction)), x, axis)
-    return (loosely(factor * centre(x, np.mean(x, axis, keepdims=True))),)
+    return _through_variance(dy, _deviations(x, axis), axis, correction)
 
 
-def std_grad(dy: Real, x: Real, **attributes: Any) -> Real:
-    spread = std(x, **attributes)
-    return var_grad(unjudged(dy / (2 * spread), where=spread == 0), x, **attributes)
+def std_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool, correction: float) -> Real:
+    deviations = _deviations(x, axis)
+    spread = np.sqrt(mean_square(deviations, axis, keepdims=keepdims, correction=correction))
+    of_variance = unjudged(dy / (2 * spread), where=spread == 0)
+    return _through_variance(of_variance, deviations, axis, correction)
 
 
 def _sums_from_the_end(x: Real, axis: int) -> Real:

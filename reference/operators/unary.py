@@ -7,7 +7,7 @@ import numpy as np
 
 from opconform.reference import special
 from opconform.reference.bounded import Real
-from opconform.reference.gradients import piecewise, smooth
+from opconform.reference.gradients import piecewise, smooth, with_slope
 from opconform.reference.idioms import centres, giving, overflowing_early, regrouped, unjudged
 
 abs_, negative, sign, square, reciprocal = np.abs, np.negative, np.sign, np.square, np.reciprocal
@@ -52,20 +52,20 @@ log_grad = smooth(log, lambda x, y: 1 / x)
 log2_grad = smooth(log2, lambda x, y: 1 / (x * ln(2)))
 log10_grad = smooth(log10, lambda x, y: 1 / (x * ln(10)))
 log1p_grad = smooth(log1p, lambda x, y: 1 / (1 + x))
-sin_grad = smooth(sin, lambda x, y: np.cos(x))
-cos_grad = smooth(cos, lambda x, y: -np.sin(x))
+sin_grad = with_slope(np.cos)
+cos_grad = with_slope(lambda x: -np.sin(x))
 tan_grad = smooth(tan, lambda x, y: 1 + y * y)
 asin_grad = smooth(asin, lambda x, y: rsqrt(1 - x * x))
 acos_grad = smooth(acos, lambda x, y: -rsqrt(1 - x * x))
-atan_grad = smooth(atan, lambda x, y: 1 / (1 + x * x))
+atan_grad = with_slope(lambda x: 1 / (1 + x * x))
 sinh_grad = smooth(sinh, lambda x, y: np.cosh(x))
 cosh_grad = smooth(cosh, lambda x, y: np.sinh(x))
 tanh_grad = smooth(tanh, lambda x, y: 1 - y * y)
-asinh_grad = smooth(asinh, lambda x, y: rsqrt(x * x + 1))
+asinh_grad = with_slope(lambda x: rsqrt(x * x + 1))
 acosh_grad = smooth(acosh, lambda x, y: rsqrt(x * x - 1))
 atanh_grad = smooth(atanh, lambda x, y: 1 / (1 - x * x))
-erf_grad = smooth(erf, lambda x, y: _bell(x))
-erfc_grad = smooth(erfc, lambda x, y: -_bell(x))
+erf_grad = with_slope(_bell)
+erfc_grad = with_slope(lambda x: -_bell(x))
 erfinv_grad = smooth(erfinv, lambda x, y: pi**0.5 / 2 * np.exp(y * y))
 lgamma_grad = smooth(lgamma, lambda x, y: special.digamma(x))
 
