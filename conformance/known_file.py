@@ -1,9 +1,6 @@
 """Reads a known-failures file, with the pinned cases that it names."""
 
-import io
 import json
-import re
-import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,12 +8,13 @@ from typing import Annotated, Any
 import msgspec
 
 from opconform.conformance.conditions import check_conditions, spelled, with_elements
+from opconform.conformance.toml_files import read_toml
 from opconform.reports.results import KINDS, Conditions, Kind
 from opconform.reports.text import printable
 from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError, unknown
 
-TABLE = "known"
+TABLE, WHAT = "known", "the known failures"
 KEYS = ("op", "dtype", "kind", "when", "reason", "case")
 
 
@@ -52,18 +50,6 @@ class _Pinned:
     calls: Annotated[list[_Call], msgspec.Meta(min_length=1)]
 
 
-def read_text(path: Path) -> str:
-    """As editors save it: UTF-8 or UTF-16, with or without a byte order mark, and any newline."""
-    try:
-        raw = path.read_bytes()
-        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
-    except OSError as error:
-        raise UsageError(f"Cannot read the known failures {path}: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path} is not UTF-8 on line {line}. Save it as UTF-8.") from None
-
-
 def read_known(name: str | Path) -> list[Entry]:
     path = Path(name)
     entries = []
@@ -77,18 +63,7 @@ def read_known(name: str | Path) -> list[Entry]:
 
 
 def _tables(path: Path) -> list[dict[str, Any]]:
-    text = read_text(path)
-    try:
-        document = tomllib.loads(text)
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply.") from None
-    except tomllib.TOMLDecodeError as error:
-        place = re.search(r"line (\d+)", str(error))
-        line = text.split("\n")[int(place[1]) - 1] if place else ""
-        hint = " Write / in paths, or put them in single quotes." * ("\\" in line)
-        hint += " Use straight quotes." * bool(re.search("[“”‘’]", line))
-        hint += " It has a no-break space." * ("\xa0" in line)
-        raise UsageError(f"{path} is not TOML: {error}.{hint}\n  {line[:200]}".rstrip()) from None
+    document = read_toml(path, WHAT)
     for key in document.keys() - {TABLE}:
         raise UsageError(f"{path}: {unknown('table', key, [TABLE])}")
     tables = document.get(TABLE, [])

@@ -6,7 +6,8 @@ from typing import Any
 
 import tomlkit
 
-from opconform.conformance.known_file import TABLE, read_known, read_text
+from opconform.conformance.known_file import TABLE, WHAT, read_known
+from opconform.conformance.toml_files import read_text
 from opconform.reports.files import stored_case_text
 from opconform.reports.results import Cell, Finding, Results
 from opconform.spec.files import write_atomically
@@ -28,7 +29,7 @@ def update_known(
 ) -> Update:
     """`origin` is the folder of the results. Their cases are copied, to outlive that folder."""
     present = read_known(path) if path.exists() else []
-    document = tomlkit.parse(read_text(path) if path.exists() else HEADING)
+    document = tomlkit.parse(read_text(path, WHAT) if path.exists() else HEADING)
     tables = document.setdefault(TABLE, tomlkit.aot())
     stale = {(entry.kind, Path(entry.case).name) for _, entry in results.stale}
     update, kept = Update(), []

@@ -18,8 +18,8 @@ from opconform.conformance.own_operators import operators_of_run
 from opconform.conformance.selection import blank_cell, cells_of_all_shards
 from opconform.conformance.settings import Settings
 from opconform.reports.files import RENDERED, point_cases_at, write_cases, write_reports
-from opconform.reports.merging import merged_facts
 from opconform.reports.results import Cell, Results, Shard
+from opconform.reports.runs import merged_facts
 from opconform.reports.text import printable
 from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import DType

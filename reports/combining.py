@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from opconform.reports.files import (
 )
 from opconform.reports.loading import read_results, results_file
 from opconform.reports.markdown import render_markdown_comparison
-from opconform.reports.merging import Run, gather
+from opconform.reports.merging import gather
 from opconform.reports.page import render_comparison
+from opconform.reports.runs import Run
 from opconform.reports.text import counted
 from opconform.spec.errors import UsageError
 from opconform.spec.files import write_atomically
@@ -28,7 +29,6 @@ class Reported:
     run: Run
     folder: Path
     comparison: Comparison | None = None
-    warnings: list[str] = field(default_factory=list)
 
 
 def combine(files: Sequence[Path], baseline: Path | None, out: Path) -> list[Reported]:
@@ -104,4 +104,4 @@ def _carry_cases(reported: Reported) -> None:
         note = (
             f"Not copied: {counted(lost, 'stored case')}, missing from cases/ beside the results."
         )
-        reported.warnings.append(note)
+        reported.run.warnings.append(note)

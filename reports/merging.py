@@ -1,115 +1,73 @@
-"""Joins the shards of a run."""
+"""Decides which results files make one run: its shards, and its selections of cells."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import reduce
-from pathlib import Path
+from itertools import combinations
 
-from opconform.reports.results import Cell, Results, Shard
-from opconform.reports.sweeps import concluded, joined
-from opconform.spec.errors import UsageError
-
-_VERSION = re.compile(r"v?\d+\.\d+\S*")
-_OR = " | "
+from opconform.reports.results import Cell
+from opconform.reports.runs import Loaded, Run, first_difference, identity_of, merged_facts
+from opconform.reports.shards import joined_shards, whole_command
+from opconform.spec.catalogue import catalogue
 
 
-@dataclass
-class Run:
-    """A whole run, the files that it came from, and the shards that it lacks."""
-
-    results: Results
-    files: list[Path]
-    gaps: list[str] = field(default_factory=list)
-
-
-def merged_facts(facts: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:
-    """The environments of two machines or workers, with both answers where they differ."""
-    merged = dict(facts)
-    for name, fact in more.items():
-        if merged.setdefault(name, fact) != fact:
-            merged[name] = _OR.join(dict.fromkeys(merged[name].split(_OR) + fact.split(_OR)))
-    return merged
+def gather(loaded: Sequence[Loaded]) -> list[Run]:
+    """The results of each backend as one run, where they are parts of one."""
+    # A run that was stopped before its backend loaded knows only what was typed for it.
+    names = {whole_command(each): each.backend for _, each in loaded if each.environment}
+    by_backend: dict[str, list[Loaded]] = {}
+    for path, results in loaded:
+        name = results.backend
+        if not results.environment:
+            name = names.get(whole_command(results), name)
+        by_backend.setdefault(name, []).append((path, results))
+    return [run for each in by_backend.values() for run in _merged(_whole_runs(each))]
 
 
-def gather(loaded: Sequence[tuple[Path, Results]]) -> list[Run]:
-    """The shards of each backend as one run, and all other results as they are."""
-    # A shard that was stopped before its backend loaded knows only what was typed for it.
-    names = {_typed(results): results.backend for _, results in loaded if results.environment}
-    groups: dict[object, list[tuple[Path, Results]]] = {}
-    for place, (path, results) in enumerate(loaded):
-        name = results.backend if results.environment else names.get(_typed(results))
-        groups.setdefault(name if results.shard else place, []).append((path, results))
-    return [
-        _merged(group) if group[0][1].shard else Run(group[0][1], [group[0][0]])
-        for group in groups.values()
-    ]
+def _are_disjoint(selections: Iterable[Iterable[object]]) -> bool:
+    cells = [cell for selection in selections for cell in selection]
+    return len(set(cells)) == len(cells)
 
 
-def _typed(results: Results) -> str:
-    return re.sub(r" --shard \d+/\d+$", "", results.command)
+def _whole_runs(loaded: list[Loaded]) -> list[Run]:
+    by_selection: dict[tuple[object, ...], list[Loaded]] = {}
+    for path, results in loaded:
+        if results.shard:
+            by_selection.setdefault(tuple(results.shard.planned), []).append((path, results))
+    groups = list(by_selection.values())
+    if not _are_disjoint(by_selection):  # a stray shard, which joining them all will name
+        groups = [[each for group in groups for each in group]]
+    unsharded = [Run(results, [path]) for path, results in loaded if not results.shard]
+    return [*unsharded, *map(joined_shards, groups)]
 
 
-def _identity(results: Results, shard: Shard) -> dict[str, str]:
-    """Machines may differ in their hardware, but not in what they were to test."""
-    versions = {
-        f"version of {name}": fact
-        for name, fact in results.environment.items()
-        if _VERSION.fullmatch(fact) and name != "python" and "driver" not in name
-    }
-    stated = {"seed": str(results.seed), "effort": results.effort}
-    return {"number of shards": str(shard.count), **shard.run, **stated, **versions}
-
-
-def _whole_sweep(shards: list[Cell]) -> Cell:
-    whole = reduce(joined, shards)
-    assert whole.sweep is not None
-    if any(cell.name != whole.name for cell in shards):
-        raise UsageError("The shards of a sweep must all have the same cell.")
-    trouble = next((cell.reason for cell in shards if cell.status == "error"), "")
-    return concluded(whole, whole.sweep.parts, trouble)
-
-
-def _merged(group: list[tuple[Path, Results]]) -> Run:
-    shards = [(path, results, results.shard) for path, results in group if results.shard]
-    identities = [_identity(results, shard) for _, results, shard in shards]
-    # The odd one out is the one to blame.
-    usual = max(identities, key=lambda identity: (identities.count(identity), len(identity)))
-    like, first, whole = shards[identities.index(usual)]
-    given: dict[int, Path] = {}
-    for (path, _, shard), identity in zip(shards, identities, strict=True):
-        for name in (name for name in usual if identity.get(name, usual[name]) != usual[name]):
-            raise UsageError(
-                f"Shard {shard.index}/{shard.count} ({path}) is from another run than {like}: "
-                f"its {name} is {identity[name]}, not {usual[name]}."
+def _merged(runs: list[Run]) -> list[Run]:
+    """Runs that share a cell are to be compared, and stay apart."""
+    selections = ([cell.name for cell in run.results.cells] for run in runs)
+    if len(runs) == 1 or not _are_disjoint(selections):
+        return runs
+    for earlier, later in combinations(runs, 2):
+        its, other = identity_of(later.results), identity_of(earlier.results)
+        if name := first_difference(its, other):
+            later.warnings.append(
+                f"{later.files[0]} is not merged with {earlier.files[0]}: its {name} is "
+                f"{its[name]}, not {other[name]}."
             )
-        if shard.index in given:
-            absent = sorted({*range(1, whole.count + 1)} - {s.index for *_, s in shards})
-            gap = f" Shard {absent[0]}/{whole.count} is missing." if absent else ""
-            raise UsageError(
-                f"Shard {shard.index}/{shard.count} is given twice: as {given[shard.index]} "
-                f"and as {path}.{gap}"
-            )
-        given[shard.index] = path
-    finished = {cell.name: cell for _, results, _ in shards for cell in results.cells}
-    if swept := [cell for _, results, _ in shards for cell in results.cells if cell.sweep]:
-        finished = {swept[0].name: _whole_sweep(swept)}
-    cells = []
-    for place, planned in enumerate(whole.planned):
-        index, blank = place % whole.count + 1, Cell(*planned)
-        lack = "left it out" if index in given else "is missing"
-        blank.reason = f"Shard {index}/{whole.count} {lack}."
-        cells.append(finished.get(blank.name, blank))
-    environment: dict[str, str] = {}
-    for _, results, _ in sorted(shards, key=lambda each: each[2].index):
-        environment = merged_facts(environment, results.environment)
-    started = min(results.started for _, results, _ in shards)
-    merged = replace(first, cells=cells, environment=environment, started=started, shard=None)
-    merged.command = _typed(first)
-    gaps = [
-        f"Shard {index}/{whole.count} of {first.backend} is missing. To run it: "
-        f"{merged.command} --shard {index}/{whole.count}"
-        for index in range(1, whole.count + 1)
-        if index not in given
-    ]
-    return Run(merged, list(given.values()), gaps)
+            return runs
+    parts = [run.results for run in runs]
+    merged = replace(
+        parts[0],
+        cells=_in_catalogue_order(cell for part in parts for cell in part.cells),
+        environment=reduce(merged_facts, (part.environment for part in parts)),
+        command="; ".join(dict.fromkeys(part.command for part in parts)),
+        started=min(part.started for part in parts),
+    )
+    files = [path for run in runs for path in run.files]
+    return [Run(merged, files, [gap for run in runs for gap in run.gaps])]
+
+
+def _in_catalogue_order(cells: Iterable[Cell]) -> list[Cell]:
+    """A user's own operators come last."""
+    listed = ((op.name, dtype.name) for op in catalogue().values() for dtype in op.dtypes)
+    places = {cell: place for place, cell in enumerate(listed)}
+    return sorted(cells, key=lambda cell: places.get((cell.op, cell.dtype), len(places)))

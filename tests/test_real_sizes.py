@@ -42,8 +42,9 @@ def entries_of(folder, content):
         codecs.BOM_UTF8 + SHAPES.encode(),
         codecs.BOM_UTF8 + SHAPES.replace("\n", "\r\n").encode(),
         SHAPES.encode("utf-16"),
+        SHAPES.replace("\n", "\r").encode(),
     ],
-    ids=["CRLF", "BOM", "both", "UTF-16"],
+    ids=["CRLF", "BOM", "both", "UTF-16", "CR"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(folder, saved):
     clean = entries_of(folder, SHAPES.encode())
@@ -58,6 +59,7 @@ def test_a_file_reads_the_same_however_it_was_saved(folder, saved):
         ("[[matmull]]\nrows = 3", "Did you mean 'matmul'"),
         ("[[matmul]]\nrows = '3'", "rows is a size"),
         ("[[matmul]]\nrows = ", "not TOML.*line 2|not TOML.*end of document"),
+        ("[[matmul]]\ndtypes = [“bf16”]", "line 2.*Use straight quotes"),
         ("matmul = 3", "table of named sizes"),
         ("", "lists no shapes"),
         ("[[matmul]]\ndtypes = ['bool']", "not defined for bool"),

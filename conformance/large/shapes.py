@@ -1,10 +1,8 @@
 """Shapes files and presets: the sizes at which someone's model calls each operator."""
 
-import json
-import tomllib
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from itertools import islice, product
 from math import prod
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.large.cutting import MEMORY_LIMIT, check_fits
+from opconform.conformance.toml_files import read_toml
 from opconform.spec.choices import Description, Option, Size, among, frozen
 from opconform.spec.dtypes import DType, dtype_of
 from opconform.spec.errors import UsageError, unknown
@@ -19,7 +18,6 @@ from opconform.spec.layouts import layout_named
 from opconform.spec.operator import Operator
 
 PRESETS = ("resnet50", "bert", "llama")
-LARGEST_FILE = 2**20
 MOST_COMPLETIONS = 400
 # Bytes held for each element of a case: copies of an input on the way, and a result's bounds.
 INPUT_COPIES, RESULT_BYTES = 5, 40
@@ -62,19 +60,12 @@ def read_shapes(source: str, operators: Mapping[str, Operator]) -> list[Entry]:
 
 
 def _document(source: str) -> dict[str, Any]:
-    file = files(__package__) / "presets" / f"{source}.toml" if source in PRESETS else Path(source)
-    try:
-        with file.open("rb") as stream:
-            raw = stream.read(LARGEST_FILE + 1)
-        if len(raw) > LARGEST_FILE:
-            raise UsageError(f"The shapes file {source} is past the limit of 1 MiB.")
-        return tomllib.loads(raw.decode(json.detect_encoding(raw)))
-    except OSError as error:
-        presets = ", ".join(PRESETS)
-        message = f"Cannot read the shapes file {source}: {error.strerror}. Presets: {presets}."
-        raise UsageError(message) from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"The shapes file {source} is not TOML: {error}.") from None
+    path = (
+        Path(__file__).parent / "presets" / f"{source}.toml" if source in PRESETS else Path(source)
+    )
+    if not os.path.exists(path):
+        raise UsageError(f"There is no shapes file {source}. Presets: {', '.join(PRESETS)}.")
+    return read_toml(path, "the shapes file")
 
 
 def _entry(operator: Operator, table: Any, place: str) -> Entry:

@@ -9,10 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from opconform.reports.baseline import compare
+from opconform.reports.files import write_cases
 from opconform.reports.loading import read_results
 from opconform.reports.markdown import render_markdown
 from opconform.reports.overview import Figure
-from opconform.reports.results import Known
+from opconform.reports.results import Known, Shard
 from opconform.spec.precision import Precision
 from tests.reporting.runs import cell, opconform, results_of, saved
 from tests.shell import CHECKOUT
@@ -66,6 +67,46 @@ def test_a_second_fault_of_the_same_kind_is_a_regression():
     twice.findings[1].choices = {"mode": "'element'"}
     assert compare(results_of(cell("a", "wrong")), results_of(twice)).regressed
     assert not compare(results_of(cell("a", "wrong"), seed=1), results_of(twice)).regressed
+
+
+def test_runs_of_one_backend_with_no_cell_in_common_merge(folder):
+    failing = cell("exp", "wrong", "float16")
+    whole = saved("whole", replace(results_of(cell("mine"), failing), command="opconform run -a"))
+    write_cases({failing.findings[0].case: "{}"}, whole.parent)
+    for dtype, ops in (("float32", ["exp", "abs"]), ("bfloat16", ["exp", "log"])):
+        planned = [(op, dtype, "made up") for op in ops]
+        for index, op in enumerate(ops, 1):
+            results = results_of(cell(op, dtype=dtype))
+            saved(f"{dtype}-{index}", replace(results, shard=Shard(index, 2, {}, planned)))
+    said = opconform(
+        "report", whole, "float32-1", "bfloat16-1", "float32-2", "--out", "out", exits=1
+    )
+    assert "Shard 2/2 of made-up is missing" in said
+    merged = read_results(Path("out/results.json"))
+    assert [(each.name, each.status) for each in merged.cells] == [
+        ("abs-float32", "pass"),
+        ("exp-float32", "pass"),
+        ("exp-float16", "fail"),
+        ("exp-bfloat16", "pass"),
+        ("log-bfloat16", "not_run"),
+        ("mine-float32", "pass"),
+    ]
+    assert merged.command == "opconform run -a; opconform run"
+    assert Path("out/cases/exp-wrong.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("other", "warning"),
+    [
+        (results_of(cell("a"), cell("b")), False),
+        (results_of(cell("b"), backend="another"), False),
+        (results_of(cell("b"), seed=1), True),
+    ],
+)
+def test_runs_that_are_no_parts_of_one_stay_side_by_side(folder, other, warning):
+    said = opconform("report", saved("a", results_of(cell("a"))), saved("b", other), "--out", "out")
+    assert len([*Path("out").glob("*/results.json")]) == 2
+    assert ("not merged with a/results.json: its seed is 1, not 0" in said) == warning
 
 
 def test_backends_side_by_side_get_a_folder_each_whatever_their_names(folder):

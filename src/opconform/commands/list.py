@@ -1,5 +1,7 @@
 """opconform list"""
 
+import atexit
+import gc
 import textwrap
 from itertools import groupby
 
@@ -43,6 +45,7 @@ def command(load: bool) -> None:
     from opconform.spec.catalogue import catalogue
     from opconform.spec.dtypes import DTYPES
 
+    atexit.register(gc.freeze)  # collecting NumPy's objects at exit would be a tenth of the time
     click.echo("Operators")
     for family, members in groupby(catalogue().values(), key=lambda operator: operator.family):
         _echo(f"  {family:<15}", ", ".join(operator.name for operator in members))

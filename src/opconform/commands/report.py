@@ -34,7 +34,7 @@ def _print_schema(context: click.Context, _: click.Parameter, asked: bool) -> No
     help="Print the JSON Schema of results.json, and exit.",
 )
 def command(files: tuple[Path, ...], baseline: Path | None, out: Path) -> None:
-    """Merges shards, sets backends side by side, or compares with a baseline."""
+    """Merges parts of a run, sets backends side by side, or compares with a baseline."""
     from opconform.reports import terminal
     from opconform.reports.combining import combine
     from opconform.reports.text import printable
@@ -45,7 +45,7 @@ def command(files: tuple[Path, ...], baseline: Path | None, out: Path) -> None:
         terminal.print_summary(console, each.run.results, each.folder)
         if each.comparison:
             terminal.print_changes(console, each.comparison)
-        for problem in each.run.gaps + each.warnings:
+        for problem in each.run.gaps + each.run.warnings:
             click.echo(printable(problem), err=True)
     if len(reported) > 1:
         console.print(printable(f"\nSide by side: {out / 'index.html'}"))
