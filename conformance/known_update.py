@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT
 
 from opconform.conformance.known_file import TABLE, WHAT, read_known
 from opconform.conformance.toml_files import read_text
@@ -30,7 +31,7 @@ def update_known(
     """`origin` is the folder of the results. Their cases are copied, to outlive that folder."""
     present = read_known(path) if path.exists() else []
     document = tomlkit.parse(read_text(path, WHAT) if path.exists() else HEADING)
-    tables = document.setdefault(TABLE, tomlkit.aot())
+    tables = document.setdefault(TABLE, tomlkit.aot())  # or an array: known = []
     stale = {(entry.kind, Path(entry.case).name) for _, entry in results.stale}
     update, kept = Update(), []
     for place, entry in reversed(list(enumerate(present))):
@@ -47,7 +48,8 @@ def update_known(
             if (finding.kind, name, finding.when) not in kept:
                 case = f"{path.stem}-cases/{name}"
                 cases[case] = stored_case_text(finding, origin)
-                tables.append(_table(cell, finding, case, reason))
+                table = _table(cell, finding, case, reason)
+                tables.append(table if isinstance(tables, AoT) else _inline(table.unwrap()))
                 update.added += 1
     for case, text in cases.items():
         write_atomically(path.parent / case, text)

@@ -10,6 +10,7 @@ from typing import Any
 
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.large.cutting import MEMORY_LIMIT, check_fits
+from opconform.conformance.large.options import checked_option
 from opconform.conformance.toml_files import read_toml
 from opconform.spec.choices import Description, Option, Size, among, frozen
 from opconform.spec.dtypes import DType, dtype_of
@@ -89,7 +90,8 @@ def _value(operator: Operator, name: str, value: Any) -> Any:
         raise UsageError(f"{name} is a size, and {value!r} is not one.")
     if name == "dtype" and value != "None":
         return dtype_of(value).name
-    return None if value == "None" else frozen(value)  # TOML has no null
+    plain = None if value == "None" else frozen(value)  # TOML has no null
+    return plain if name == "dtype" else checked_option(operator, name, plain)
 
 
 def space_for(space: Space, entry: Entry) -> Space:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from opconform.backends.arrays import arrays_of_kind
-from opconform.spec.choices import Option, frozen
+from opconform.conformance.large.options import checked_option
+from opconform.spec.choices import frozen
 from opconform.spec.domain import Picker, Tensor
 from opconform.spec.dtypes import BY_NUMPY, DTYPES, Array, DType, dtype_of
 from opconform.spec.errors import UsageError, unknown
@@ -92,22 +93,8 @@ def _defaults(operator: Operator) -> dict[str, Any]:
 def _attribute(operator: Operator, name: str, value: Any) -> Any:
     if name == "dtype":
         return None if value is None else dtype_of(value).name
-    value = value.item() if isinstance(value, np.generic) else frozen(value)
-    choice = operator.choices.get(name)
-    if not isinstance(choice, Option) or operator.reference is not None:
-        return value
-    offered = choice.common + choice.rare
-    words = [option for option in offered if isinstance(option, str)]
-    if (isinstance(value, str) or len(words) == len(offered)) and value not in words:
-        if words:
-            raise unknown(f"{name} of {operator.name}", value, words)
-        raise UsageError(f"{name} of {operator.name} is not a string: give it as {offered[0]!r}.")
-    if type(value) is int and all(isinstance(x, tuple | str | None) for x in offered):
-        example = next((x for x in offered if isinstance(x, tuple)), None)
-        if name == "axis":
-            return (value,)
-        raise UsageError(f"{name} of {operator.name} has an entry for each axis, as in {example}.")
-    return value
+    plain = value.item() if isinstance(value, np.generic) else frozen(value)
+    return checked_option(operator, name, plain)
 
 
 def cell_dtype(

@@ -1,6 +1,7 @@
 """The command line: the `command` of each module in `opconform.commands`."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Any
@@ -24,6 +25,8 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a locale may lack ± or a name's é
         try:
             return super().invoke(ctx)
         except UsageError as error:

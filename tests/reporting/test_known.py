@@ -165,6 +165,13 @@ def test_a_file_reads_alike_however_it_was_saved(text, saved):
     assert read_known("known.toml") == expected != []
 
 
+def test_entries_are_added_to_an_inline_array_too(text):
+    expected = read_known("known.toml")
+    Path("known.toml").write_text("known = []\n")
+    opconform("known", "out", "--reason", "déjà vu")
+    assert read_known("known.toml") == expected
+
+
 def test_a_file_in_a_legacy_code_page_is_named_as_such(text):
     Path("known.toml").write_bytes(text.encode("cp1252"))
     with pytest.raises(UsageError, match=r"not UTF-8 on line \d+"):

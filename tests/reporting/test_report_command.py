@@ -16,7 +16,7 @@ from opconform.reports.overview import Figure
 from opconform.reports.results import Known, Shard
 from opconform.spec.precision import Precision
 from tests.reporting.runs import cell, opconform, results_of, saved
-from tests.shell import CHECKOUT
+from tests.shell import CHECKOUT, shell
 
 EXCUSED = [Known("wrong", {}, "upstream", "pinned.json")]
 
@@ -162,6 +162,12 @@ def test_markup_stays_text_in_markdown_and_junit(folder):
     assert page.count("<td>") == 5
     opconform("report", saved("in", results), "--out", "out", exits=1)
     assert "<img src=x>" in ElementTree.parse("out/junit.xml").find(".//failure").text
+
+
+def test_a_locale_that_lacks_a_character_gets_an_escape(folder, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "latin-1")
+    saved("in", results_of(cell("a"), backend="Σ"))
+    assert "\\u03a3: 1 pass" in shell("opconform report in --out out")
 
 
 def test_a_large_run_has_a_short_summary(folder):
