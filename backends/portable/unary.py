@@ -21,6 +21,18 @@ def _erfc(xp: Namespace, x: Tensor) -> Tensor:
     return xp.where(y == 0, special(xp).erfcx(x) * xp.exp(-x * x), y)
 
 
+def _erfinv(xp: Namespace, x: Tensor) -> Tensor:
+    """SciPy's takes a hundred times as long outside the domain."""
+    return special(xp).erfinv(xp.where(abs(x) > 1, xp.nan, x))
+
+
+def _digamma(xp: Namespace, x: Tensor) -> Tensor:
+    """SciPy's sums long series around the zeros at -0.5 and 1.5. The recurrence steps past both."""
+    is_near = (x > -1) & (x < 2)
+    y = special(xp).digamma(xp.where(is_near, x + 3, x))
+    return xp.where(is_near, y - 1 / (x + 2) - 1 / (x + 1) - 1 / x, y)
+
+
 for _name in ("sign", "floor", "ceil", "trunc", "isnan", "isinf", "isfinite"):
     elementwise(_name, named(_name))
 elementwise("round", named("rint"))
@@ -53,9 +65,5 @@ elementwise(
     "erf", lambda xp, x: special(xp).erf(x), lambda xp, x: _TWO_OVER_ROOT_PI * xp.exp(-x * x)
 )
 elementwise("erfc", _erfc, lambda xp, x: -_TWO_OVER_ROOT_PI * xp.exp(-x * x))
-elementwise(
-    "erfinv",
-    lambda xp, x: special(xp).erfinv(x),
-    lambda xp, x: xp.exp(xp.square(special(xp).erfinv(x))) / _TWO_OVER_ROOT_PI,
-)
-elementwise("lgamma", _lgamma, lambda xp, x: special(xp).digamma(x))
+elementwise("erfinv", _erfinv, lambda xp, x: xp.exp(xp.square(_erfinv(xp, x))) / _TWO_OVER_ROOT_PI)
+elementwise("lgamma", _lgamma, _digamma)
