@@ -1,6 +1,7 @@
 """Spreads a small tensor over more than 2^31 elements, to catch 32-bit offsets."""
 
 import mmap
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ from opconform.backends.interface import Unsupported
 from opconform.spec.dtypes import Shape
 from opconform.spec.layouts import Placement, row_major
 
-KINDS = ("numpy", "torch", "torch:cuda", "cupy")
+KINDS = ("numpy", "torch", "torch:cuda", "cupy")  # the kinds of arrays that can be spread
 FAR = 2**31
+# Without it, Linux counts the untouched pages against free memory. Python names it from 3.13 on.
+_MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
 
 
 def far_strides(shape: Shape) -> Shape:
@@ -52,8 +55,7 @@ def _blank(kind: str, like: Any, shape: Shape, strides: Shape, span: int, width:
 
         return cupy.ndarray(shape, like.dtype, cupy.cuda.alloc(span * width), in_bytes)
     # An offset that wraps round lands in the room before the tensor, and reads zeros there.
-    flags = mmap.MAP_PRIVATE | getattr(mmap, "MAP_NORESERVE", 0x4000 * (mmap.MAP_ANON == 0x20))
-    memory = mmap.mmap(-1, (FAR + span) * width, flags)
+    memory = mmap.mmap(-1, (FAR + span) * width, mmap.MAP_PRIVATE | _MAP_NORESERVE)
     if kind == "numpy":
         return np.ndarray(shape, like.dtype, memory, FAR * width, in_bytes)
     import torch

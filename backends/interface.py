@@ -139,6 +139,10 @@ class Backend:
         return f"Backend({self.name!r}, arrays={self.arrays!r})"
 
 
+def name_of(function: object) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
 def _listed(what: str, values: Any) -> list[Any]:
     several = isinstance(values, Iterable) and not isinstance(values, str | type)
     listed = list(values) if several else [values]
@@ -208,8 +212,7 @@ def _check_signature(operator: Operator, function: Callable[..., Any], out: bool
     try:
         signature.bind(*operator.tensors, **dict.fromkeys(keywords))
     except TypeError as error:
-        name = getattr(function, "__name__", type(function).__name__)
         raise UsageError(
-            f"The kernel {name}{signature} has the wrong signature ({error}). It is called as "
-            f"{operator.signature}{', with out= as well' if out else ''}."
+            f"The kernel {name_of(function)}{signature} has the wrong signature ({error}). "
+            f"It is called as {operator.signature}{', with out= as well' if out else ''}."
         ) from None

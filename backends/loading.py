@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from opconform.backends.interface import Backend
+from opconform.backends.interface import Backend, name_of
 from opconform.backends.names import BUILT_IN, is_name, named_backends
 from opconform.backends.requirements import naming_the_extra
 from opconform.backends.runner import Runner, explain
@@ -31,10 +31,6 @@ class Wrapping:
         backend = Backend(name_of(function), arrays=self.arrays, **asdict(self.precision))
         backend.kernel(self.op, out=self.out)(function)
         return backend
-
-
-def name_of(function: object) -> str:
-    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def open_runner(source: str, wrapping: Wrapping | None = None) -> Runner:
@@ -68,7 +64,7 @@ def load(source: str) -> object:
     else:
         hint = unknown("backend", source, named)
         raise UsageError(f"{hint} A backend can also be given as FILE.py or MODULE:ATTR.")
-    where, _, attribute = (location, "", "") if location.endswith(".py") else _split(location)
+    where, attribute = _split(location)
     with _loading(source):
         module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
         if not attribute:
@@ -79,8 +75,12 @@ def load(source: str) -> object:
         return getattr(module, attribute)
 
 
-def _split(location: str) -> tuple[str, str, str]:
-    return location.rpartition(":") if ":" in location else (location, "", "")
+def _split(location: str) -> tuple[str, str]:
+    """The file or module, and the attribute if one is named. A path may hold a colon."""
+    if location.endswith(".py") or ":" not in location:
+        return location, ""
+    where, _, attribute = location.rpartition(":")
+    return where, attribute
 
 
 def _import_module(name: str) -> ModuleType:

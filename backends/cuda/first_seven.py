@@ -8,6 +8,7 @@ import numpy as np
 
 from opconform.backends.cuda.launching import Device, Strided, Tensor
 from opconform.backends.interface import Backend
+from opconform.backends.shapes import axes_after, spatial_sizes
 from opconform.spec.dtypes import FLOATS, Shape, dtype_of
 from opconform.spec.windows import Pads, explicit_pads, reach
 
@@ -34,7 +35,7 @@ def prelu_grad(
 
 
 def _divisor(device: Device, x: Tensor, y: Tensor, axis: int) -> Strided:
-    return device.view(y).followed_by(0 if axis == -1 else x.ndim - axis - y.ndim)
+    return device.view(y).followed_by(axes_after(x, y, axis))
 
 
 def elementwise_div(device: Device, x: Tensor, y: Tensor, *, axis: int) -> Tensor:
@@ -107,7 +108,7 @@ class _Convolution:
         data_format: str,
     ) -> None:
         self._device, self._data_format = device, data_format
-        sizes, kernel = [x.shape[data_format.index(axis)] for axis in "HW"], weight.shape[2:]
+        sizes, kernel = spatial_sizes(x, data_format), weight.shape[2:]
         pads = explicit_pads(padding, sizes, kernel, stride, dilation)
         self.window: list[int] = []
         outputs = {"N": x.shape[0], "C": weight.shape[0]}

@@ -12,6 +12,7 @@ from onnx import numpy_helper
 
 from opconform.backends.interface import Unsupported
 from opconform.backends.ort.nodes import element_type, integers, node, run, weights
+from opconform.backends.shapes import lined_up
 from opconform.spec.dtypes import Array, Shape, dtype_of
 from opconform.spec.windows import explicit_pads, transposed_window
 
@@ -65,7 +66,7 @@ def prelu(op: str, x: Array, weight: Array, *, mode: str, data_format: str) -> A
 
 
 def elementwise_div(op: str, x: Array, y: Array, *, axis: int) -> Array:
-    return node(op, x, y if axis == -1 else y.reshape(*y.shape, *[1] * (x.ndim - axis - y.ndim)))
+    return node(op, x, lined_up(x, y, axis))
 
 
 def quantize(op: str, *tensors: Array, axis: int | None, dtype: Any) -> Array:

@@ -29,16 +29,21 @@ def _environment() -> dict[str, object]:
     }
 
 
+def _add_kernels(backend: Backend) -> None:
+    for name, entry in KERNELS.items():
+        operator, registered = catalogue()[name], registered_dtypes(entry.op_type)
+        for dtype in operator.dtypes:
+            if dtype in registered:
+                shows_rounding = dtype is FLOAT64 and "eps" in operator.attributes
+                only = entry.only | _EXACT_EPS if shows_rounding else entry.only
+                register = backend.kernel(name, dtypes=[dtype], only=only)
+                register(partial(entry.adapter, entry.op_type))
+
+
 backend = Backend(
     "onnxruntime",
     layouts=["contiguous", "misaligned"],
     reason="ONNX Runtime's tensors have no strides.",
     environment=_environment,
 )
-for _name, _operator in catalogue().items():
-    if (_entry := KERNELS.get(_name)) is None:
-        continue
-    for _dtype in filter(registered_dtypes(_entry.op_type).__contains__, _operator.dtypes):
-        _rounded = _dtype is FLOAT64 and "eps" in _operator.attributes
-        _only = {**_entry.only, **(_EXACT_EPS if _rounded else {})}
-        backend.kernel(_name, dtypes=[_dtype], only=_only)(partial(_entry.adapter, _entry.op_type))
+_add_kernels(backend)

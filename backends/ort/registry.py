@@ -20,7 +20,7 @@ _KERNELS = [
 
 @cache
 def _kernels(op_type: str) -> list[Any]:
-    """None if the node is a function, which ONNX Runtime expands into other nodes."""
+    """Empty if the node is a function, which ONNX Runtime expands into other nodes."""
     domain = domain_of(op_type)
     return [kernel for kernel in _KERNELS if (kernel.op_name, kernel.domain) == (op_type, domain)]
 

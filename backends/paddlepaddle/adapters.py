@@ -9,6 +9,7 @@ from paddle.nn import functional
 
 from opconform.backends.interface import Unsupported
 from opconform.backends.paddlepaddle.execution import Function, Tensor, as_parameter, fused
+from opconform.backends.shapes import axes_after, spatial_sizes
 from opconform.spec.dtypes import Shape
 from opconform.spec.windows import explicit_pads, transposed_window
 
@@ -17,10 +18,6 @@ def _format(x: Tensor, data_format: str) -> str:
     """Paddle names a data format for each rank."""
     axes = ("", "L", "HW", "DHW")[x.ndim - 2]
     return f"N{axes}C" if data_format == "NHWC" else f"NC{axes}"
-
-
-def _spatial(x: Tensor, data_format: str) -> Any:
-    return x.shape[1:-1] if data_format == "NHWC" else x.shape[2:]
 
 
 def _flat(pairs: Any) -> list[int]:
@@ -33,7 +30,7 @@ def prelu(x: Tensor, weight: Tensor, *, mode: str, data_format: str) -> Tensor:
 
 
 def elementwise_div(x: Tensor, y: Tensor, *, axis: int) -> Tensor:
-    trailing = 0 if axis == -1 else x.ndim - axis - y.ndim
+    trailing = axes_after(x, y, axis)
     return paddle.divide(x, y.reshape([*y.shape, *[1] * trailing]) if trailing else y)
 
 
@@ -62,8 +59,8 @@ def convolution(
 ) -> Tensor:
     if padding != "VALID" and (padding != "SAME" or set(window["dilation"]) != {1}):
         # Paddle's own "SAME" resets the dilation to 1.
-        geometry = _spatial(x, data_format), weight.shape[2:], window["stride"], window["dilation"]
-        padding = _flat(explicit_pads(padding, *geometry))
+        sizes, kernel = spatial_sizes(x, data_format), weight.shape[2:]
+        padding = _flat(explicit_pads(padding, sizes, kernel, window["stride"], window["dilation"]))
     convolve = getattr(functional, f"conv{x.ndim - 2}d")
     return convolve(x, weight, bias, padding=padding, data_format=_format(x, data_format), **window)
 
@@ -82,7 +79,7 @@ def fused_conv2d(
 def conv2d_transpose(
     x: Tensor, weight: Tensor, bias: Tensor, *, padding: Any, **window: Any
 ) -> Tensor:
-    sizes = _spatial(x, window["data_format"])
+    sizes = spatial_sizes(x, window["data_format"])
     pads, appended, _ = transposed_window(
         padding, sizes, weight.shape[2:], window["stride"], window["dilation"]
     )
@@ -91,7 +88,7 @@ def conv2d_transpose(
 
 
 def _pool(pool: Function, x: Tensor, kernel: Shape, window: dict[str, Any], **more: Any) -> Tensor:
-    sizes = _spatial(x, window["data_format"])
+    sizes = spatial_sizes(x, window["data_format"])
     for size, taps, step, pad in zip(
         sizes, kernel, window["stride"], window["padding"], strict=True
     ):

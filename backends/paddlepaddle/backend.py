@@ -26,7 +26,9 @@ def _dtypes(operator: Operator, entry: Entry, library: str) -> list[DType]:
     if operator.forward:
         backward = registered_dtypes(f"{kernel}_grad", library)
         # Other kernels can make up a gradient, but under oneDNN those would be the plain CPU ones.
-        registered &= backward if backward or entry.inference or library == "ONEDNN" else registered
+        is_composed = not backward and not entry.inference and library != "ONEDNN"
+        if not is_composed:
+            registered &= backward
     if registered and entry.dtypes:
         registered = set(map(dtype_of, entry.dtypes))
     return [dtype for dtype in operator.dtypes if dtype in registered]

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from opconform.backends.autodiff import SOFTPLUS_THRESHOLD, Adapter, Tensor
 from opconform.backends.interface import Unsupported
+from opconform.backends.shapes import lined_up
 
 _SAME_NAME = """
     abs negative sign floor ceil trunc round square reciprocal sqrt rsqrt exp exp2 expm1 log log2
@@ -16,10 +17,6 @@ _SAME_NAME = """
     where
 """
 _SAME_NAME_IN_FUNCTIONAL = "relu relu6 silu mish softsign hardsigmoid hardswish selu elu"
-
-
-def elementwise_div(x: Tensor, y: Tensor, *, axis: int) -> Tensor:
-    return torch.div(x, y if axis == -1 else y[(..., *[None] * (x.ndim - axis - y.ndim))])
 
 
 def _quantised(real: Any, stored: Any, scale: Tensor, zero_point: Tensor) -> tuple[Any, Tensor]:
@@ -59,7 +56,7 @@ KERNELS: dict[str, Adapter] = {
     "leaky_relu": lambda x, *, slope: functional.leaky_relu(x, slope),
     "swiglu": lambda gate, up: functional.silu(gate) * up,
     "equal": torch.eq,
-    "elementwise_div": elementwise_div,
+    "elementwise_div": lambda x, y, *, axis: torch.div(x, lined_up(x, y, axis)),
     "cast": lambda x, *, dtype: x.to(dtype),
     "quantize": quantize,
     "dequantize": dequantize,

@@ -32,10 +32,10 @@ def eye(*, n_rows: int, n_cols: int, k: int, dtype: Any) -> Tensor:
 
 def _seeded(kernel: Adapter) -> Adapter:
     def adapter(*tensors: Tensor, seed: int, **attributes: Any) -> Tensor:
-        device = torch.get_default_device()
-        # The default generator, since dropout takes no other.
-        generators = torch.cuda if device.type == "cuda" else torch.default_generator
-        generators.manual_seed(seed)
+        # The default generators, since dropout takes no other. torch.manual_seed is far slower.
+        torch.default_generator.manual_seed(seed)
+        if torch.cuda.is_initialized():
+            torch.cuda.manual_seed(seed)
         return kernel(*tensors, **attributes)
 
     return adapter

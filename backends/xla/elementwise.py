@@ -3,7 +3,8 @@
 from jax import lax, nn
 from jax import numpy as jnp
 
-from opconform.backends.autodiff import Adapter, Tensor
+from opconform.backends.autodiff import Adapter
+from opconform.backends.shapes import lined_up
 
 _SAME_NAME_IN_NUMPY = """
     abs negative sign floor ceil trunc round square reciprocal sqrt exp exp2 expm1 log log2 log10
@@ -12,11 +13,6 @@ _SAME_NAME_IN_NUMPY = """
     logaddexp equal not_equal less less_equal greater greater_equal where
 """
 _SAME_NAME_IN_NN = "relu relu6 sigmoid log_sigmoid silu mish softplus selu gelu elu"
-
-
-def elementwise_div(x: Tensor, y: Tensor, *, axis: int) -> Tensor:
-    return jnp.divide(x, y if axis == -1 else y[(..., *[None] * (x.ndim - axis - y.ndim))])
-
 
 KERNELS: dict[str, Adapter] = {
     **{name: getattr(jnp, name) for name in _SAME_NAME_IN_NUMPY.split()},
@@ -28,6 +24,6 @@ KERNELS: dict[str, Adapter] = {
     "hardswish": nn.hard_swish,
     "leaky_relu": lambda x, *, slope: nn.leaky_relu(x, slope),
     "swiglu": lambda gate, up: nn.silu(gate) * up,
-    "elementwise_div": elementwise_div,
+    "elementwise_div": lambda x, y, *, axis: jnp.divide(x, lined_up(x, y, axis)),
     "cast": lambda x, *, dtype: x.astype(dtype),
 }

@@ -9,6 +9,7 @@ from jax import numpy as jnp
 
 from opconform.backends.autodiff import Adapter, Tensor
 from opconform.backends.interface import Unsupported
+from opconform.backends.shapes import spatial_sizes
 from opconform.backends.xla import elementwise
 from opconform.spec.domain import formatted
 from opconform.spec.windows import pooled_size, transposed_window
@@ -60,9 +61,12 @@ def convolution(
 def transposed(x: Tensor, weight: Tensor, bias: Tensor, *, padding: Any, **window: Any) -> Tensor:
     """By JAX's own transpose of the convolution, since lax.conv_transpose has no groups."""
     data_format = window["data_format"]
-    sizes = x.shape[2:] if data_format == "NCHW" else x.shape[1:-1]
     pads, _, outputs = transposed_window(
-        padding, sizes, weight.shape[2:], window["stride"], window["dilation"]
+        padding,
+        spatial_sizes(x, data_format),
+        weight.shape[2:],
+        window["stride"],
+        window["dilation"],
     )
     shape = formatted((x.shape[0], weight.shape[1] * window["groups"], *outputs), data_format)
     (y,) = jax.linear_transpose(

@@ -8,8 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from opconform.backends.interface import Backend, usual_dtypes
-from opconform.backends.loading import name_of
+from opconform.backends.interface import Backend, name_of, usual_dtypes
 from opconform.backends.runner import Runner
 from opconform.conformance.cell import run_cell
 from opconform.conformance.judge import Executor
