@@ -280,7 +280,10 @@ class _Search:
 def _batch(plans: list[Plan], first: int) -> list[Plan]:
     costs = accumulate(plan.call.cost for plan in plans[first : first + BATCH_CASES])
     end = first + max(sum(cost <= BATCH_COST for cost in costs), 1)
-    return plans[first : end + (end < len(plans) and plans[end].is_twin)]
+    # Twins go with their host, whose truth they share.
+    while end < len(plans) and plans[end].twin_of:
+        end += 1
+    return plans[first:end]
 
 
 def _ruled_out(trial: Trial) -> set[str]:

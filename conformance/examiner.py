@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from opconform.backends.interface import Declaration
-from opconform.conformance.cases.case import realise
+from opconform.conformance.cases.case import realise_all
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.judge import Executor, Trial, try_cases
 from opconform.spec.precision import Precision
@@ -47,7 +47,7 @@ class Examiner:
 
     def run_ahead(self, plans: list[Plan], precision: Precision, *, hurry: bool = False) -> None:
         """Runs plans that are about to be attempted. Many at once cost less than one by one."""
-        cases = [realise(self.space, plan) for plan in plans]
+        cases = realise_all(self.space, plans)
         trials = try_cases(self.executor, self.kernel, cases, precision, hurry=hurry)
         for plan, trial in zip(plans, trials, strict=False):
             for key in _cache_keys(plan):

@@ -105,44 +105,40 @@ def try_cases(
     """A trial for each case, up to the first that costs the kernel its process."""
     if executor.manifest.kernels[kernel].out:
         expected = _truths_of_each(cases, precision, fold=False)
-        cases = [
-            replace(case, calls=tuple(map(_with_blank_outputs, case.calls, its_truths)))
-            for case, its_truths in zip(cases, expected, strict=True)
-        ]
+        for case in cases:
+            case.calls = tuple(map(_with_blank_outputs, case.calls, expected[id(case)]))
         running = executor.start(kernel, [case.calls for case in cases], hurry=hurry)
     else:
         running = executor.start(kernel, [case.calls for case in cases], hurry=hurry)
         expected = _truths_of_each(cases, precision, fold=True)
-    trials: list[Trial] = []
-    for case, outcomes, known in zip(cases, [*running], expected, strict=False):
+    trials: dict[int, Trial] = {}
+    for case, outcomes in zip(cases, [*running], strict=False):
+        known, host = expected[id(case)], trials.get(id(case.twin_of))
         trial: Trial | None
-        if trials and known is trials[-1].expected and _passes_as(trials[-1], outcomes):
-            trial = Trial(
-                case, outcomes, precision, replace(trials[-1].measure, failures=[]), known
-            )
+        if host and _passes_as(host, outcomes):
+            trial = Trial(case, outcomes, precision, replace(host.measure, failures=[]), known)
         elif known or not (trial := _passed_folded(case, outcomes[0], precision)):
             trial = judged(case, outcomes, precision, known or truths(case, precision))
-        trials.append(trial)
-    return trials
+        trials[id(case)] = trial
+    return [*trials.values()]
 
 
-def _truths_of_each(cases: list[Case], precision: Precision, *, fold: bool) -> list[list[Truth]]:
-    """Empty for a case that may be folded once its results are known."""
-    distinct = {at: case for at, case in enumerate(cases) if not (at and case.repeats_values)}
-    joined = joined_truths({at: (x, arithmetic(x, precision)) for at, x in distinct.items()})
-    each: list[list[Truth]] = []
-    for at, case in enumerate(cases):
-        if at not in distinct:
-            each.append(each[-1])
-        elif at in joined:
-            each.append([joined[at]])
-        else:
-            each.append([] if fold and is_foldable(case) else truths(case, precision))
+def _truths_of_each(
+    cases: list[Case], precision: Precision, *, fold: bool
+) -> dict[int, list[Truth]]:
+    """By the id of the case. Empty for one that may be folded once its results are known."""
+    hosts = {id(case): (case, arithmetic(case, precision)) for case in cases if not case.twin_of}
+    each = {key: [truth] for key, truth in joined_truths(hosts).items()}
+    for case in cases:
+        if case.twin_of:
+            each[id(case)] = each[id(case.twin_of)]
+        elif id(case) not in each:
+            each[id(case)] = [] if fold and is_foldable(case) else truths(case, precision)
     return each
 
 
-def _passes_as(twin: Trial, outcomes: list[Outcome]) -> bool:
-    """Whether a call did just what its twin did, and that was right."""
+def _passes_as(host: Trial, outcomes: list[Outcome]) -> bool:
+    """Whether a twin did just what its host did, and that was right."""
 
     def summary(outcome: Outcome) -> object:
         results = [
@@ -150,8 +146,8 @@ def _passes_as(twin: Trial, outcomes: list[Outcome]) -> bool:
         ]
         return results, outcome.is_tuple, outcome.crash, outcome.memory, outcome.malformed
 
-    is_right = not twin.failures and twin.unsupported is None
-    return is_right and [*map(summary, outcomes)] == [*map(summary, twin.outcomes)]
+    is_right = not host.failures and host.unsupported is None
+    return is_right and [*map(summary, outcomes)] == [*map(summary, host.outcomes)]
 
 
 def _passed_folded(case: Case, outcome: Outcome, precision: Precision) -> Trial | None:

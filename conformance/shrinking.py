@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
 from opconform.conformance.cases.space import Plan, Space
+from opconform.conformance.cases.values import EXTREME_KINDS, MEDLEY
 from opconform.spec.choices import Option, Size
 
 Evidence = TypeVar("Evidence")
@@ -67,6 +68,9 @@ class Shrinker(Generic[Evidence]):
     def _simpler(self, name: str) -> Iterator[Any]:
         choice = self.plan.choices[name]
         assert isinstance(choice, Option)
+        if choice.role == "values" and self.plan.description[name] == MEDLEY:
+            # One of its kinds alone says more, and tells an edge from an ordinary fault.
+            yield from sorted(choice.common + choice.rare, key=EXTREME_KINDS.__contains__)
         for value in choice.common[: 3 if choice.role == "operator" else 1]:
             if repr(value) == repr(self.plan.description[name]):
                 return

@@ -52,7 +52,7 @@ class Tally:
         if measure.telling or measure.failures:
             cell.cases += 1
             cell.elements += measure.judged
-            if measure.failures or not trial.case.repeats_values:
+            if measure.failures or not trial.case.twin_of:
                 self._sample(trial)
 
     def _sample(self, trial: Trial) -> None:

@@ -29,9 +29,14 @@ class Values:
     nan: bool = True  # whether extreme cases may have one
     also: int | None = None  # an integer outside the range, which some elements take
     kinks: tuple[float, ...] = ()  # where the function, or the usual kernel, changes branch
-    # For long reductions that are not plain sums: the reduced axes, and the value that has no
-    # effect on the result. Cases then leave only a comb of elements live.
-    comb: tuple[tuple[int, ...], float] | None = None
+    along: Shape = ()  # the axes along which elements meet in one result
+    # For long reductions that are not plain sums: the value that has no effect on the result.
+    # Cases then leave only a comb of elements live.
+    inert: float | None = None
+
+    @property
+    def takes_a_comb(self) -> bool:
+        return self.inert is not None
 
     @property
     def admits_any(self) -> bool:

@@ -71,9 +71,9 @@ class SignatureDomain:
             values = Values(*allowed, binding=True)
         first = self.signature.inputs[0]
         like_first = (operand.batched, operand.lengths) == (first.batched, first.lengths)
-        if allowed is None and operand.dtype is None and operand.lengths and like_first:
+        if operand.dtype is None and operand.lengths and like_first:
             # Most fused kernels reduce along the last axis, where a comb shows a dropped term.
-            values = replace(values, comb=((-1,), 0.0))
+            values = replace(values, along=(-1,), inert=0.0 if allowed is None else None)
         shape = operand.shape(sizes)
         return pick.tensor(name, shape, values, dtype=operand.dtype, optional=operand.optional)
 

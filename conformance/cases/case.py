@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 from opconform.backends.runner import Invocation
+from opconform.conformance.cases.medley import medley
 from opconform.conformance.cases.placing import place
 from opconform.conformance.cases.randomness import Randomness
 from opconform.conformance.cases.recipe import Recipe
@@ -19,6 +20,7 @@ from opconform.conformance.cases.space import (
 )
 from opconform.conformance.cases.values import (
     ELEMENTWISE_PERIOD,
+    MEDLEY,
     PERIOD,
     WHOLE_NUMBER_KINDS,
     fill,
@@ -26,7 +28,7 @@ from opconform.conformance.cases.values import (
 )
 from opconform.conformance.large.far import FarSpace
 from opconform.spec.choices import Description, Size, among
-from opconform.spec.dtypes import DType
+from opconform.spec.dtypes import Array, DType
 from opconform.spec.layouts import Placed
 from opconform.spec.operator import Accuracy, Operator
 from opconform.spec.tolerances import FEWEST_SAMPLES
@@ -42,20 +44,20 @@ class Case:
     calls: tuple[Invocation, ...]
     whole_numbers: bool = False  # sums of the values are exact in any order
     sampled: bool = False  # the values are independent and normal, as statistics need
-    repeats_values: bool = False  # those of the case before it, in other layouts
+    twin_of: "Case | None" = None  # a case with the same values, in other layouts
 
 
 def realise(space: Space, plan: Plan) -> Case:
-    operator, first = space.operator, _invocation(space, plan, plan.seed)
+    operator, first = space.operator, _invocation(space, plan)
     calls = [first]
     sequence = plan.description["sequence"]
     if sequence in (REFILLED, FRESH):
-        second = _invocation(space, plan, plan.seed, draw=1)
+        second = _invocation(space, plan, draw=1)
         calls.append(replace(second, reuse=sequence == REFILLED))
     elif sequence.startswith(CHANGED):
         changed = with_another(space, plan, sequence.removeprefix(CHANGED))
         if changed is not None:
-            calls.append(replace(_invocation(space, changed, plan.seed), reuse=True))
+            calls.append(replace(_invocation(space, changed), reuse=True))
     if operator.accuracy is Accuracy.RANDOM:
         calls = [reseeded for call in calls for reseeded in _under_seeds(space, plan, call)]
     kind = plan.description.get("values")
@@ -67,12 +69,39 @@ def realise(space: Space, plan: Plan) -> Case:
         and not is_broadcast
     )
     whole_numbers = operator.sums and kind in WHOLE_NUMBER_KINDS
-    facts = whole_numbers, is_sample, plan.is_twin and not is_broadcast
-    return Case(operator, space.dtype, plan.description, tuple(calls), *facts)
+    return Case(operator, space.dtype, plan.description, tuple(calls), whole_numbers, is_sample)
 
 
-def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocation:
-    description, present, turn = plan.description, plan.call.present, plan.turn
+def realise_all(space: Space, plans: list[Plan]) -> list[Case]:
+    """As `realise`, but a twin is made from the tensors of its host, if that is among them."""
+    cases: dict[int, Case] = {}
+    for plan in plans:
+        host = cases.get(id(plan.twin_of))
+        cases[id(plan)] = realise(space, plan) if host is None else _twin(host, plan)
+    return [*cases.values()]
+
+
+def _twin(host: Case, plan: Plan) -> Case:
+    tensors = tuple(
+        _placed(x.array, plan, at)
+        if x and plan.description[f"{tensor.name}_layout"] != x.placement.layout
+        else x
+        for at, (x, tensor) in enumerate(zip(host.calls[0].tensors, plan.call.tensors, strict=True))
+    )
+    calls = tuple(Invocation(tensors, call.attributes) for call in host.calls)
+    return replace(host, description=plan.description, calls=calls, twin_of=host)
+
+
+def _placed(values: Array, plan: Plan, position: int) -> Placed:
+    tensor = plan.call.tensors[position]
+    layout = plan.description[f"{tensor.name}_layout"]
+    # Tensors of one shape and layout often get the same strides, as they do in real models.
+    variant = plan.seed + (position if plan.seed & 16 else 0)
+    return place(values, layout, channel_axis=tensor.channel_axis, seed=variant, turn=plan.turn)
+
+
+def _invocation(space: Space, plan: Plan, draw: int = 0) -> Invocation:
+    description, present, seed = plan.description, plan.call.present, plan.seed
     floats = [tensor for tensor in present if tensor.dtype.is_float] or present
     moderate = is_moderate(space.operator)
     is_elementwise = space.operator.is_elementwise and len({x.shape for x in present}) == 1
@@ -93,14 +122,13 @@ def _invocation(space: Space, plan: Plan, seed: int, draw: int = 0) -> Invocatio
             finite_only=space.finite_only,
             dtype=tensor.dtype,
             count=min(tensor.size, period),
-            turn=turn,
+            turn=plan.turn,
         )
-        layout = description[f"{tensor.name}_layout"]
-        # Tensors of one shape and layout often get the same strides, as they do in real models.
-        variant = seed + (position if seed & 16 else 0)
-        tensors.append(
-            place(fill(recipe), layout, channel_axis=tensor.channel_axis, seed=variant, turn=turn)
-        )
+        if recipe.kind == MEDLEY:
+            values = medley(recipe, has_rows=any(x.values.along for x in present))
+        else:
+            values = fill(recipe)
+        tensors.append(_placed(values, plan, position))
     far = None
     if isinstance(space, FarSpace) and description["sequence"] == SINGLE:
         spreadable = [at for at, x in enumerate(tensors) if x and x.placement.size > 1]

@@ -44,7 +44,7 @@ class Style:
     equal_axes: float = 0.0  # which hide a mix-up's shape
 
 
-def _in_multiples(choice: Size, size: int) -> int:
+def in_multiples(choice: Size, size: int) -> int:
     return size * choice.multiple_of + max(choice.least - 1, 0)
 
 
@@ -52,7 +52,7 @@ def _small_size(choice: Size, roll: float) -> int:
     size = one((1, 1, 2, 2, 3, 3, 4, 5), roll * 97 % 1)
     if choice.name == "groups" and roll * 31 % 1 < 0.3:
         size = 1
-    return _in_multiples(choice, size) if roll * 89 % 1 < 0.75 else size
+    return in_multiples(choice, size) if roll * 89 % 1 < 0.75 else size
 
 
 def _any_size(choice: Size, roll: float) -> int:
@@ -62,15 +62,15 @@ def _any_size(choice: Size, roll: float) -> int:
         return 0
     arbitrary = 6 + int(_within(roll, 0.88, 0.99) ** 2 * 90)
     size = arbitrary if roll > 0.88 else one(BOUNDARIES[5:21], roll * 97 % 1)
-    return _in_multiples(choice, size) if roll * 89 % 1 < 0.75 else size
+    return in_multiples(choice, size) if roll * 89 % 1 < 0.75 else size
 
 
 def _plain_size(choice: Size, roll: float) -> int:
     if choice.name == "groups":
         return one((1, 1, 1, 1, 2, 2, 3, 4), roll)
     if choice.minor:
-        return _in_multiples(choice, one((1, 2, 2, 2, 2, 3, 3, 3, 4), roll))
-    return _in_multiples(choice, one((1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 16, 16, 19), roll))
+        return in_multiples(choice, one((1, 2, 2, 2, 2, 3, 3, 3, 4), roll))
+    return in_multiples(choice, one((1, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 9, 16, 16, 19), roll))
 
 
 _ANY_SHARES = {

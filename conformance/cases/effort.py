@@ -17,7 +17,8 @@ from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS, D
 
 @dataclass(frozen=True)
 class Effort:
-    searched: float  # Hypothesis examples for each named choice of the operator
+    anywhere: float  # cases from anywhere in the domain, for each named choice of the operator
+    roomy: float = 0  # cases with several long axes, for each named choice
     neighbours: float = 0  # variations of the fixed cases, for each pair of named choices
     scale: int = 1  # a factor on the size of those
     rounds: int = 1  # how often the fixed cases are run, with new values
@@ -25,10 +26,11 @@ class Effort:
 
 _EFFORTS = {
     "quick": Effort(0.5),
-    "standard": Effort(2, neighbours=0.25),
-    "thorough": Effort(100, neighbours=4, scale=4, rounds=3),
+    "standard": Effort(2, roomy=18, neighbours=0.25),
+    "thorough": Effort(30, roomy=70, neighbours=2, scale=4, rounds=2),
 }
 QUICK_SMALL_CASES, QUICK_SAMPLES = 12, 12
+TWINS_OF_FIXED, TWINS_OF_DRAWN = 0.75, 3
 
 
 def _made(*families: Iterable[Deferred]) -> list[Plan]:
@@ -150,18 +152,24 @@ def planned(space: Space, effort: str, seed: int, beside: Collection[DType] = ()
     """
     settings, choices = _EFFORTS[effort], max(len(space.operator.choices), 4)
     rng = random.Random(f"{seed} {space.operator.name} {space.dtype}")
-    fixed, count = fixed_plans(space, effort, seed, beside), int(settings.searched * choices)
-    plans = fixed * settings.rounds
+    fixed, anywhere = fixed_plans(space, effort, seed, beside), int(settings.anywhere * choices)
+    share = _share_of_variations(space, effort, beside)
     if effort == "quick":
         # Starting Hypothesis costs several times what these few draws and their cases do.
-        plans += filter(None, (draw_any(space, rng.random, scale=1) for _ in range(count)))
+        drawn = [*filter(None, (draw_any(space, rng.random, scale=1) for _ in range(anywhere)))]
     else:
         from opconform.conformance.cases.search import searched_plans
 
-        plans += searched_plans(space, count=count, scale=settings.scale, seed=seed)
-    share = _share_of_variations(space, effort, beside)
-    plans += neighbours(space, fixed, int(share * settings.neighbours * choices**2), rng)
+        roomy = int(share * settings.roomy * choices)
+        drawn = searched_plans(
+            space, anywhere=anywhere, roomy=roomy, scale=settings.scale, seed=seed
+        )
+    drawn += neighbours(space, fixed, int(share * settings.neighbours * choices**2), rng)
     if effort == "thorough":
-        plans += _made(thresholds.vast(Survey(space, QUICK_SAMPLES)))
-    seeded = [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(plans)]
-    return [*with_twins(space, seeded, share, rng)]
+        drawn += _made(thresholds.vast(Survey(space, QUICK_SAMPLES)))
+    fixed *= settings.rounds
+    seeded = [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(fixed + drawn)]
+    return [
+        *with_twins(space, seeded[: len(fixed)], share * TWINS_OF_FIXED, rng),
+        *with_twins(space, seeded[len(fixed) :], TWINS_OF_DRAWN if share else 0, rng),
+    ]

@@ -15,13 +15,13 @@ def _along(shape: Shape, axis: int) -> Array:
 
 def _main_axis(r: Recipe) -> int:
     """The longest of those that the operator reduces, or else of all."""
-    shape, comb = r.tensor.shape, r.tensor.values.comb
-    axes = comb[0] if comb and comb[0] else range(len(shape))[::-1]
+    shape = r.tensor.shape
+    axes = r.tensor.values.along or range(len(shape))[::-1]
     return max(axes, key=shape.__getitem__) % len(shape)
 
 
 def _inert(r: Recipe) -> float:
-    inert = r.tensor.values.comb[1] if r.tensor.values.comb else 0
+    inert = r.tensor.values.inert or 0
     return -min(r.largest, 1e4) if inert == -inf and (r.finite_only or r.dtype is E4M3) else inert
 
 
@@ -79,8 +79,7 @@ def balanced(r: Recipe) -> Array:
 
 def combed(r: Recipe, values: Array) -> Array:
     """Leaves about 64 elements of each reduction live, at other places in each."""
-    assert r.tensor.values.comb is not None
-    reduced = [axis % values.ndim for axis in r.tensor.values.comb[0]]
+    reduced = [axis % values.ndim for axis in r.tensor.values.along]
     along = [size if axis in reduced else 1 for axis, size in enumerate(values.shape)]
     across = [1 if axis in reduced else size for axis, size in enumerate(values.shape)]
     position, row = (np.arange(np.prod(s, dtype=int)).reshape(s) for s in (along, across))

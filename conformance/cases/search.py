@@ -1,35 +1,47 @@
 """The Hypothesis search over a space of cases."""
 
 import random
+from collections.abc import Callable
 
 import hypothesis
 from hypothesis import strategies
 
 from opconform.conformance.cases.drawing import draw_any
+from opconform.conformance.cases.roomy import draw_roomy
 from opconform.conformance.cases.space import Plan, Space
 
 # Into every other kind of draw Hypothesis mixes constants that it finds in the modules of the
 # running program, so one seed would give other cases after an unrelated edit.
 _BIT = strategies.booleans()
 BITS_PER_DRAW = 14
-HANDFUL = 8
+HANDFUL = 32
+Drawer = Callable[[random.Random], Plan | None]
 
 
 @strategies.composite
-def plans(draw: strategies.DrawFn, space: Space, scale: int = 1, salt: str = "") -> list[Plan]:
+def plans(draw: strategies.DrawFn, drawer: Drawer, size: int, salt: str) -> list[Plan]:
     """A strategy for a handful of plans, since an example costs as much as drawing ten."""
-    dice = random.Random(f"{salt} {[draw(_BIT) for _ in range(BITS_PER_DRAW)]}").random
-    return [*filter(None, (draw_any(space, dice, scale=scale) for _ in range(HANDFUL)))]
+    rng = random.Random(f"{salt} {[draw(_BIT) for _ in range(BITS_PER_DRAW)]}")
+    return [*filter(None, (drawer(rng) for _ in range(size)))]
 
 
-def searched_plans(space: Space, *, count: int, scale: int, seed: int) -> list[Plan]:
-    """Hypothesis only generates here: kernels that crash or vary must not run under it."""
+def searched_plans(space: Space, *, anywhere: int, roomy: int, scale: int, seed: int) -> list[Plan]:
+    """About so many plans from anywhere in the space, and so many roomy ones.
+
+    Hypothesis only generates here: kernels that crash or vary must not run under it.
+    """
     found: list[Plan] = []
-    salt = f"{seed} {space.operator.name} {space.dtype}"
+    salt, count = f"{seed} {space.operator.name} {space.dtype}", anywhere + roomy
+    examples = -(-count // HANDFUL)
+
+    def drawer(rng: random.Random) -> Plan | None:
+        if rng.random() * count < roomy:
+            return draw_roomy(space, rng, scale=scale)
+        return draw_any(space, rng.random, scale=scale)
 
     @hypothesis.seed(salt)
     @hypothesis.settings(
-        max_examples=-(-count // HANDFUL),
+        max_examples=examples,
         phases=[hypothesis.Phase.generate],
         database=None,
         deadline=None,
@@ -38,9 +50,9 @@ def searched_plans(space: Space, *, count: int, scale: int, seed: int) -> list[P
         verbosity=hypothesis.Verbosity.quiet,
         backend="hypothesis",
     )
-    @hypothesis.given(plans(space, scale, salt))
+    @hypothesis.given(plans(drawer, -(-count // examples), salt))
     def collect(handful: list[Plan]) -> None:
         found.extend(handful)
 
     collect()
-    return found[:count]
+    return found

@@ -28,7 +28,7 @@ class Plan:
     choices: dict[str, Choice]
     call: Call
     seed: int
-    is_twin: bool = False  # of the plan before it, whose seed it has: only the layouts differ
+    twin_of: "Plan | None" = None  # a dense plan with the same values, which runs just before
 
     def seeded(self, *entropy: object) -> "Plan":
         """With a seed that depends on the whole description, since drawn ones repeat parts."""
@@ -74,7 +74,7 @@ class Space:
         combed = False
         for tensor in call.present:
             pick.choose(self._layouts[tensor.name])
-            combed = combed or tensor.values.comb is not None
+            combed = combed or tensor.values.takes_a_comb
         if call.present:
             pick.choose(self._combed_values if combed else self._values)
         pick.choose(self._sequences)

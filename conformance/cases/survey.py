@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from opconform.conformance.cases.drawing import OVERRUN, PLAIN, SMALL, draw
 from opconform.conformance.cases.space import Plan, Space
+from opconform.conformance.cases.values import revealing
 from opconform.spec.choices import Description, Infeasible, Option, Size, among
 from opconform.spec.operator import merged_choices
 
@@ -97,8 +98,7 @@ class Survey:
         return 6 * sum(size.name in plan.choices for plan in self.samples) > len(self.samples)
 
     def revealing(self) -> list[str]:
-        """The kinds of values that show one wrong term in a long sum."""
-        return [kind for kind in ("signs", "sorted", "balanced", "comb") if kind in self.kinds]
+        return revealing(self.kinds)
 
     def later(
         self, pins: Description, wishes: Description | None = None, *, budget: int

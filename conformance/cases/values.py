@@ -1,6 +1,6 @@
 """Fills tensors with each kind of values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from math import inf, log2
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from opconform.conformance.cases.patterns import balanced, combed, gaps, ramp, uneven, window
 from opconform.conformance.cases.recipe import Recipe
 from opconform.spec.choices import Option
-from opconform.spec.domain import ANY, Tensor, Values
+from opconform.spec.domain import Tensor, Values
 from opconform.spec.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType
 from opconform.spec.layouts import poison
 from opconform.spec.operator import ELEMENTWISE_FAMILIES, Accuracy, Operator
@@ -23,7 +23,8 @@ PERIOD, ELEMENTWISE_PERIOD = 32749, 4093
 WHOLE_NUMBER_KINDS = ("integers", "signs", "balanced", "sorted")
 NON_FINITE_KINDS = ("nan", "infinity")
 _UNCONFINED_KINDS = ("wide", "huge", "tiny", "specials", "every", "round")
-EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", *_UNCONFINED_KINDS)
+MEDLEY = "medley"  # several kinds in one tensor
+EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", *_UNCONFINED_KINDS, MEDLEY)
 _ONLY_FOR_FLOATS = (
     "spread",
     "midpoints",
@@ -54,11 +55,18 @@ def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
     moves = operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
     if not operator.sums and ((by_element and dtype.is_float) or (moves and dtype.size <= 2)):
         rare.append("every")
+    if operator.family not in ("convolution", "products"):  # where one NaN reaches most results
+        rare.append(MEDLEY)
     if not dtype.is_float:
         rare = [kind for kind in rare if kind not in _ONLY_FOR_FLOATS]
     if finite_only or not dtype.is_float:
         common = [kind for kind in common if kind not in NON_FINITE_KINDS]
     return Option("values", tuple(common), tuple(rare), role="values")
+
+
+def revealing(kinds: Container[str]) -> list[str]:
+    """Those of the kinds that show one wrong term in a long sum."""
+    return [kind for kind in ("signs", "sorted", "balanced", "comb") if kind in kinds]
 
 
 def _integers(r: Recipe) -> Array:
@@ -69,7 +77,7 @@ def _integers(r: Recipe) -> Array:
 
 def _offset(r: Recipe) -> Array:
     """A large mean with a small spread, which cancellation turns into noise."""
-    if not r.singled_out and not r.tensor.values.comb:
+    if not r.singled_out and not r.tensor.values.takes_a_comb:
         return r.normal()
     mean = r.pick(1, -1) * 2.0 ** min(r.dtype.digits // 2 + r.pick(-1, 1), 20)
     return np.asarray(r.normal() + mean)
@@ -173,7 +181,7 @@ def _as_stored(values: Array, dtype: DType) -> Array:
     return values.astype(dtype.compute.numpy).astype(dtype.numpy, copy=False)
 
 
-def _repeated(block: Array, tensor: Tensor) -> Array:
+def repeated(block: Array, tensor: Tensor) -> Array:
     if block.size != tensor.size:
         block = np.tile(block, -(-tensor.size // block.size))[: tensor.size]
     return block.reshape(tensor.shape)
@@ -216,14 +224,14 @@ def _takes_every_value(r: Recipe) -> bool:
 
 def _floats(r: Recipe) -> Array:
     allowed, extreme = r.tensor.values, r.kind in EXTREME_KINDS
-    is_patterned = bool(r.tensor.shape and (r.singled_out or allowed.comb))
+    is_patterned = bool(r.tensor.shape and (r.singled_out or allowed.takes_a_comb))
     if r.kind in ("balanced", "sorted"):
         values = balanced(r).ravel()
     elif r.kind in ("ramp", "uneven") and is_patterned:
-        values = (ramp if r.kind == "ramp" else uneven)(r, _repeated(r.normal(), r.tensor)).ravel()
+        values = (ramp if r.kind == "ramp" else uneven)(r, repeated(r.normal(), r.tensor)).ravel()
     elif r.kind == "every" and _takes_every_value(r) and (stored := _every_value(r)).size:
         if not r.moderate and not allowed.binding and allowed.nan:
-            return _repeated(stored[: r.tensor.size], r.tensor)
+            return repeated(stored[: r.tensor.size], r.tensor)
         values = widen(stored[: r.tensor.size])
     else:
         values = _FLOAT_KINDS.get(r.kind, Recipe.normal)(r)
@@ -238,14 +246,14 @@ def _floats(r: Recipe) -> Array:
         values = np.where(np.isnan(values), min(max(1.0, allowed.low), allowed.high), values)
     if allowed.nonzero and not extreme:
         values = np.where(values == 0, 1.0, values)
-    filled = _repeated(_as_stored(values, r.dtype), r.tensor)
-    if r.kind == "comb" and allowed.comb:
+    filled = repeated(_as_stored(values, r.dtype), r.tensor)
+    if r.kind == "comb" and allowed.takes_a_comb:
         return combed(r, filled)
-    if r.kind == "gaps" and is_patterned and (allowed.comb or allowed.admits_any):
+    if r.kind == "gaps" and is_patterned and (allowed.takes_a_comb or allowed.admits_any):
         return gaps(r, filled)
     if r.singled_out and r.kind in (*NON_FINITE_KINDS, "subnormal"):
         _plant_one(r, filled)
-    if r.kind == "spike" and (r.leads or allowed.comb) and allowed.high == inf:
+    if r.kind == "spike" and (r.leads or allowed.takes_a_comb) and allowed.high == inf:
         filled.reshape(-1)[-1] = 200  # an outlier in the last block, which overflows exp
     return filled
 
@@ -279,10 +287,10 @@ def _whole_numbers(r: Recipe) -> Array:
         if r.tensor.shape and not r.leads and (r.kind == "gaps" or r.pick(0, 0, 1)):
             return window(r, -1).copy()
         share = r.pick(0.5, 0.5, 0.1, 0.9) if r.kind != "constant" else r.pick(0, 1)
-        return _repeated(r.rng.random(r.count) < share, r.tensor)
+        return repeated(r.rng.random(r.count) < share, r.tensor)
     low, high = int(max(allowed.low, dtype.lowest)), int(min(allowed.high, dtype.highest))
-    if r.kind == "every" and dtype.size == 1 and allowed == ANY:
-        return _repeated(_every_value(r)[: r.tensor.size], r.tensor)
+    if r.kind == "every" and dtype.size == 1 and allowed.admits_any:
+        return repeated(_every_value(r)[: r.tensor.size], r.tensor)
     if not allowed.binding and r.kind not in ("wide", "huge", "offset", "specials"):
         limit = (
             1 if r.kind in ("ties", "two values", *WHOLE_NUMBER_KINDS[1:]) else int(r.pick(5, 100))
@@ -305,7 +313,7 @@ def _whole_numbers(r: Recipe) -> Array:
         values[r.randomness.below(r.count)] = high  # few indices would seldom reach the far end
     if r.kind == "ramp":
         values = np.sort(values)[:: int(r.pick(1, -1))]
-    return _repeated(values.astype(dtype.numpy), r.tensor)
+    return repeated(values.astype(dtype.numpy), r.tensor)
 
 
 def fill(recipe: Recipe) -> Array:
@@ -314,7 +322,7 @@ def fill(recipe: Recipe) -> Array:
     if not recipe.count:
         return np.empty(tensor.shape, dtype.numpy)
     if recipe.kind == "normal" and dtype.is_float and tensor.values.admits_any:
-        return _repeated(recipe.randomness.normals(recipe.count, dtype), tensor)
+        return repeated(recipe.randomness.normals(recipe.count, dtype), tensor)
     with np.errstate(all="ignore"):
         return _floats(recipe) if recipe.dtype.is_float else _whole_numbers(recipe)
 

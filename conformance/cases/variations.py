@@ -10,7 +10,11 @@ from opconform.spec.choices import Choice, Description, Size
 
 LENGTHS = (1, 2, 3, 8, 16, 17, 19, 32, 33, 35, 48, 64, 65, 67, 129, 131, 192, 257, 301, 1031)
 BUDGET = 2**13
-COSTLIEST_TWIN = 2**15
+COSTLIEST_TWIN = 2**18
+_TWIN_LAYOUTS = (
+    *("permuted", "permuted", "permuted", "channels_last", "sliced", "sliced"),
+    *("misaligned", "broadcast", "reversed"),
+)
 _VARIED = ("operator", "values")
 
 
@@ -39,18 +43,35 @@ def neighbours(space: Space, plans: list[Plan], count: int, rng: random.Random) 
             yield plan
 
 
-def with_twins(space: Space, plans: list[Plan], share: float, rng: random.Random) -> Iterator[Plan]:
-    """The plans, a share of the dense ones followed by the same values in other layouts.
+def _twins(space: Space, host: Plan, count: int, rng: random.Random) -> Iterator[Plan]:
+    """Mostly one tensor differs, since a fast path's guard may overlook just that one."""
+    names = [f"{x.name}_layout" for x in host.call.present if x.size > 1]
+    is_image = any(len(x.shape) > 2 for x in host.call.present)
+    layouts = [
+        x for x in _TWIN_LAYOUTS if x in space.layouts and (is_image or x != "channels_last")
+    ]
+    # A large tensor has more strides to get wrong than a vector has.
+    weights = [len(x.shape) for x in host.call.present if x.size > 1]
+    seen: list[Description] = []
+    for _ in range(count if names and layouts else 0):
+        layout, roll = rng.choice(layouts), rng.random()
+        changes = dict.fromkeys(names if roll < 0.15 else rng.choices(names, weights), layout)
+        if roll > 0.85:
+            changes.setdefault(rng.choice(names), rng.choice(layouts))
+        if changes not in seen:
+            seen.append(changes)
+            is_same = "broadcast" not in changes.values()  # which repeats some of the values
+            description = host.description | changes
+            yield replace(host, description=description, twin_of=host if is_same else None)
 
-    A twin is cheap, since it shares the truth of the plan before it.
+
+def with_twins(space: Space, plans: list[Plan], each: float, rng: random.Random) -> Iterator[Plan]:
+    """The plans, with about `each` twins after every dense one: its values in other layouts.
+
+    A twin is cheap, since it shares its host's tensors and truth.
     """
-    others = [layout for layout in space.layouts[1:] if layout != "odd_strides"]
     for plan in plans:
         yield plan
-        if rng.random() >= share:
-            continue
-        names = [f"{x.name}_layout" for x in plan.call.present if x.size > 1]
-        if others and names and 16 < plan.call.cost <= COSTLIEST_TWIN and _is_plain(plan):
-            changed = {rng.choice(names), *(name for name in names if rng.random() < 0.2)}
-            layouts: Description = {name: rng.choice(others) for name in sorted(changed)}
-            yield replace(plan, description=plan.description | layouts, is_twin=True)
+        count = int(each + rng.random())
+        if count and 16 < plan.call.cost <= COSTLIEST_TWIN and _is_plain(plan):
+            yield from sorted(_twins(space, plan, count, rng), key=lambda twin: not twin.twin_of)

@@ -26,7 +26,7 @@ def _affine(pick: Picker, size: int, *names: str) -> list[Tensor]:
 def _over_the_last_axis(pick: Picker, *affine: str) -> Call:
     rank, columns = pick.one_of("rank", 2, 3, 1), pick.size("columns", least=1)
     leading = [pick.size(name, minor=name == "batch") for name in ("rows", "batch")[: rank - 1]]
-    x = pick.tensor("x", (*reversed(leading), columns), Values(comb=((-1,), 0)))
+    x = pick.tensor("x", (*reversed(leading), columns), Values(along=(-1,), inert=0))
     return Call(x, *_affine(pick, columns, *affine), eps=_eps(pick))
 
 
@@ -51,7 +51,7 @@ def _image(
     shape = pick.image_shape(channels, ranks=ranks, least=1)
     first = 2 if data_format == "NCHW" else 1
     axes = (*[0] * over_batch, *range(first, first + len(shape) - 2))
-    return pick.image("x", shape, data_format, Values(comb=(axes, 0))), data_format
+    return pick.image("x", shape, data_format, Values(along=axes, inert=0)), data_format
 
 
 @declare(

@@ -4,7 +4,7 @@ from math import prod
 from typing import Any
 
 from opconform.spec.choices import Infeasible
-from opconform.spec.domain import Call, Picker, Tensor, formatted
+from opconform.spec.domain import Call, Picker, Tensor, Values, formatted
 from opconform.spec.dtypes import EVERY_DTYPE, NUMBERS, Shape
 from opconform.spec.operator import Accuracy, declare
 from opconform.spec.windows import pooled_size
@@ -15,12 +15,14 @@ WINDOW_EDGES = (
     "With ceil_mode the last window may overhang, but none starts in the trailing padding.",
     NOT_EMPTY,
 )
+_PLANES = {"NCHW": Values(along=(2, 3)), "NHWC": Values(along=(1, 2))}
 INTERPOLATION_WORK = 12  # the reference weighs the nine cells around each place
 
 
 def _image(pick: Picker, data_format: str, height: int, width: int, channels: int = 0) -> Tensor:
     channels = channels or pick.size("channels", least=1)
-    return pick.image("x", (pick.size("batch", minor=True), channels, height, width), data_format)
+    shape = (pick.size("batch", minor=True), channels, height, width)
+    return pick.image("x", shape, data_format, _PLANES[data_format])
 
 
 def _resampled(x: Tensor, sizes: Shape, taps: int, **attributes: Any) -> Call:

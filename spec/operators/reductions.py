@@ -4,7 +4,7 @@ from math import inf, prod
 from typing import Any
 
 from opconform.spec.choices import Infeasible
-from opconform.spec.domain import ANY, Call, Picker, Values
+from opconform.spec.domain import Call, Picker, Values
 from opconform.spec.dtypes import FLOATS, INT32, INT64, NUMBERS, Shape
 from opconform.spec.operator import Accuracy, declare, define
 
@@ -29,12 +29,10 @@ def _shape(pick: Picker, rank: int, axes: Shape, least: int) -> Shape:
 
 
 def _values(shape: Shape, axes: Shape, inert: float | None) -> Values:
-    if inert is None:
-        return ANY
     count = prod(shape[axis] for axis in axes)
     if inert == 1 and count > 96:  # long products of anything else underflow or overflow
-        return Values(1 - 48 / count, 1 + 48 / count, comb=(axes, inert))
-    return Values(comb=(axes, inert))
+        return Values(1 - 48 / count, 1 + 48 / count, along=axes, inert=inert)
+    return Values(along=axes, inert=inert)
 
 
 def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any) -> Call:

@@ -45,9 +45,9 @@ def attention(pick: Picker) -> Call:
     mask.optional, mask.present = True, form is not None
     scores = prod((max(batch, 1), heads, queries, keys))
     return Call(
-        pick.tensor("q", (batch, heads, queries, depth)),
+        pick.tensor("q", (batch, heads, queries, depth), Values(along=(3,))),
         pick.tensor("k", (batch, kv_heads, keys, depth)),
-        pick.tensor("v", (batch, kv_heads, keys, depth), Values(comb=((2,), 0))),
+        pick.tensor("v", (batch, kv_heads, keys, depth), Values(along=(2,), inert=0)),
         mask,
         scale=scale,
         causal=causal,
@@ -107,7 +107,7 @@ def cross_entropy(pick: Picker) -> Call:
     rows, classes = pick.size("rows", least=1), pick.size("classes", least=1)
     labels = Values(0, classes - 1, binding=True, also=ignore_index)
     return Call(
-        pick.tensor("logits", (rows, classes), Values(comb=((1,), -30.0))),
+        pick.tensor("logits", (rows, classes), Values(along=(1,), inert=-30.0)),
         pick.tensor("labels", (rows,), labels, dtype=INT64),
         reduction=reduction,
         ignore_index=ignore_index,
