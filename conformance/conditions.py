@@ -1,7 +1,7 @@
 """Conditions on named choices: the cases in which a known failure is excused."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from math import comb, copysign, isfinite, prod
+from math import comb, isfinite, prod
 from typing import Any
 
 from opconform.conformance.cases.case import Case
@@ -46,7 +46,7 @@ def spelled(value: Any) -> Any:
         return [*map(spelled, value)]
     if isinstance(value, dict):
         return {name: spelled(each) for name, each in value.items()}
-    if isinstance(value, float) and (not isfinite(value) or (value == 0 > copysign(1, value))):
+    if isinstance(value, float) and (not isfinite(value) or str(value) == "-0.0"):
         return str(value)
     return value if isinstance(value, str | int | float) else str(value)
 
@@ -80,7 +80,8 @@ def check_conditions(when: Conditions, pinned: Description) -> None:
                 raise unknown(f"test of {name}", test, ("not", *_SIZE_TESTS))
             if test == "not" and isinstance(operand, dict):
                 raise UsageError(f"{name}.not takes a value or a list of them.")
-            if test != "not" and not (type(operand) is int and operand >= ("multiple" in test)):
+            least = 1 if test.endswith("multiple_of") else 0
+            if test != "not" and not (type(operand) is int and operand >= least):
                 raise UsageError(f"{name}.{test} takes a size, not {operand!r}.")
         if not _holds(pinned[name], condition):
             raise UsageError(

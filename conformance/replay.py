@@ -36,14 +36,17 @@ def wrapping_for(stored: StoredCase) -> Wrapping:
     return Wrapping(name, stored.arrays, stored.out, stored.precision)
 
 
+def _layouts_in(case: Case) -> set[str]:
+    return {x.placement.layout for call in case.calls for x in call.tensors if x}
+
+
 def _takes(kernel: Declaration, case: Case) -> bool:
     chosen = {**case.description, **case.calls[0].attributes}
-    layouts = {x.placement.layout for call in case.calls for x in call.tensors if x}
     return (
         kernel.op == case.operator.name
         and kernel.operator.family == case.operator.family
         and kernel.covers(case.dtype, asked_for=True)
-        and layouts <= {"contiguous", *kernel.layouts}
+        and _layouts_in(case) <= {"contiguous", *kernel.layouts}
         and all(among(chosen[name], kernel.only[name]) for name in kernel.only.keys() & chosen)
     )
 
@@ -51,8 +54,7 @@ def _takes(kernel: Declaration, case: Case) -> bool:
 def kernels_taking(manifest: Manifest, stored: StoredCase) -> list[int]:
     case = stored.case
     kernels = [index for index, kernel in enumerate(manifest.kernels) if _takes(kernel, case)]
-    layouts = {x.placement.layout for call in case.calls for x in call.tensors if x}
-    if not kernels or not layouts <= set(manifest.layouts):
+    if not kernels or not _layouts_in(case) <= set(manifest.layouts):
         raise UsageError(
             f"The backend {manifest.name} has no kernel that takes this case of "
             f"{case.operator.name} in {case.dtype}."

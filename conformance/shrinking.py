@@ -19,6 +19,11 @@ MOST_ATTEMPTS = 300
 MOST_ELEMENTS = 2**24
 
 
+def redrawn(plan: Plan, draw: int) -> Plan:
+    """The plan with other values. Draw 0 is the plan's own."""
+    return replace(plan, seed=plan.seed + 7919 * draw)
+
+
 class Shrinker(Generic[Evidence]):
     """`still_fails` gives evidence of the failure, or None. `may_go_on` can end the work early.
 
@@ -107,7 +112,7 @@ class Shrinker(Generic[Evidence]):
         # Few elements may miss the values that the fault needs, so they get several draws.
         for draw in range(4 if candidate.call.cost <= 64 else 1):
             self._elements += self._weight * candidate.call.cost
-            reseeded = replace(candidate, seed=candidate.seed + 7919 * draw)
+            reseeded = redrawn(candidate, draw)
             if (evidence := self._still_fails(reseeded)) is not None:
                 self.plan, self.evidence = reseeded, evidence
                 return True

@@ -13,7 +13,6 @@ import numpy as np
 from opconform.backends.runner import Invocation
 from opconform.conformance.cases.case import Case
 from opconform.spec.catalogue import operator_named
-from opconform.spec.choices import frozen
 from opconform.spec.domain import Call, Picker
 from opconform.spec.dtypes import dtype_of
 from opconform.spec.errors import UsageError
@@ -118,18 +117,24 @@ def _decoded_case(document: dict[str, Any]) -> StoredCase:
 
 
 def _encoded(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: _encoded_value(value) for name, value in values.items()}
+
+
+def _encoded_value(value: Any) -> Any:
     """JSON has no infinity or NaN."""
-    return {
-        name: {"float": str(value)} if isinstance(value, float) and not isfinite(value) else value
-        for name, value in values.items()
-    }
+    if isinstance(value, tuple):
+        return [*map(_encoded_value, value)]
+    return {"float": str(value)} if isinstance(value, float) and not isfinite(value) else value
 
 
 def _decoded(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: float(value["float"]) if isinstance(value, dict) else frozen(value)
-        for name, value in values.items()
-    }
+    return {name: _decoded_value(value) for name, value in values.items()}
+
+
+def _decoded_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_decoded_value, value))
+    return float(value["float"]) if isinstance(value, dict) else value
 
 
 def _encoded_call(call: Invocation) -> dict[str, Any]:

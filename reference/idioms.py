@@ -13,7 +13,7 @@ import numpy as np
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real
 from opconform.reference.selection_rules import verdicts
-from opconform.reference.steps import exact, hull, lift, narrowed, widened
+from opconform.reference.steps import exact, hull, lift, narrowed, rounding_error, widened
 from opconform.spec.dtypes import Array, DType, Shape, dtype_of
 from opconform.spec.scans import any_of
 from opconform.spec.tolerances import Primitive
@@ -113,6 +113,25 @@ def in_format(x: Real, data_format: str) -> Real:
 def real(x: Real) -> Real:
     """Integers or constants as the reals that a kernel computes with."""
     return exact(x) if ARITHMETIC.get(None) else np.asarray(x, np.float64)
+
+
+def computed(values: Real) -> Real:
+    """Marks constants or integers that a kernel computes with, as it does rotary angles.
+
+    Steps on plain arrays are taken as exact. Steps on what this returns may round.
+    """
+    if isinstance(values, Bounded) or ARITHMETIC.get(None) is None:
+        return values
+    return lift(values).but()  # a copy, which the caller may write to
+
+
+def beside(x: Real, constant: float) -> Real:
+    """A constant that a kernel may round to the storage dtype, to compare it with `x`."""
+    if not isinstance(x, Bounded):
+        return constant
+    held = exact(constant)
+    error = rounding_error(held.value, ARITHMETIC.get().storage)
+    return held.but(radius=error) if any_of(error) else held
 
 
 def centre(x: Real, middle: Real) -> Real:

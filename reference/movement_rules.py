@@ -6,17 +6,22 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.stride_tricks import sliding_window_view
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import RULES, Bounded, Real, rule_for
-from opconform.reference.steps import exact, lift
+from opconform.reference.refusals import UNDECIDED_INDEX
+from opconform.reference.selection_rules import where
+from opconform.reference.steps import lift
 from opconform.reference.sum_rules import linear_sum
 from opconform.spec.dtypes import Array, Shape
 from opconform.spec.errors import UsageError
 
 
-def _move(function: Callable[..., Any], x: Bounded, *args: Any, **options: Any) -> Bounded:
+def _move(function: Callable[..., Any], x: Real, *args: Any, **options: Any) -> Bounded:
+    if not isinstance(x, Bounded):  # then an index is
+        raise UsageError(UNDECIDED_INDEX)
     return x.moved(lambda array: function(array, *args, **options))
 
 
@@ -40,8 +45,10 @@ def _join(
 
 
 def _split(function: Callable[..., Any], x: Bounded, sections: Any, axis: int = 0) -> list[Bounded]:
+    """The pieces are views, as NumPy's are."""
+    before = (slice(None),) * normalize_axis_index(axis, x.ndim)
     pieces = function(np.arange(x.shape[axis]), sections)
-    return [_move(np.take, x, indices, axis) for indices in pieces]
+    return [x[(*before, slice(at[0], at[-1] + 1) if at.size else slice(0))] for at in pieces]
 
 
 def scattered(x: Real, targets: Array, shape: Shape) -> Real:
@@ -68,20 +75,12 @@ def scattered(x: Real, targets: Array, shape: Shape) -> Real:
 def pad(x: Bounded, pad_width: Any, mode: Any = "constant", constant_values: float = 0) -> Bounded:
     if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
         raise UsageError(f"No error bound is known for np.pad with mode={mode!r}.")
+    if np.ndim(constant_values):
+        raise UsageError("Give np.pad one number for constant_values, and pad once for each.")
     padded = x.moved(lambda array: np.pad(array, pad_width, mode))
     if mode != "constant" or constant_values == 0:
         return padded
-    return RULES["where"](np.pad(np.ones(x.shape, bool), pad_width), padded, constant_values)  # type: ignore[no-any-return]
-
-
-@rule_for("zeros_like")
-def zeros_like(x: Bounded, *, shape: Any = None) -> Bounded:
-    return exact(np.zeros(x.shape if shape is None else shape))
-
-
-@rule_for("ones_like")
-def ones_like(x: Bounded, *, shape: Any = None) -> Bounded:
-    return exact(np.ones(x.shape if shape is None else shape))
+    return where(np.pad(np.ones(x.shape, bool), pad_width), padded, constant_values)
 
 
 for _function in (

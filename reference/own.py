@@ -21,14 +21,6 @@ from opconform.spec.parcel import Parcel
 from opconform.spec.signature import Operand, Signature
 
 
-def computed(values: Real) -> Real:
-    """Marks constants or integers that a kernel computes with, as it does rotary angles.
-
-    Steps on plain arrays are taken as exact. Steps on what this returns may round.
-    """
-    return values if ARITHMETIC.get(None) is None else lift(values)
-
-
 @dataclass(frozen=True)
 class OwnReference:
     name: str

@@ -20,6 +20,9 @@ PLAIN_TARGET = (
     "write a = a + b for a += b."
 )
 UNDECIDED = "Rounding could decide this condition either way: write np.where(condition, a, b)."
+UNDECIDED_INDEX = (
+    "Rounding could change this index. Write np.max for the element at np.argmax, or np.where."
+)
 
 _INSTEAD = {
     "average": "np.sum(x * w, axis) / np.sum(w, axis)",

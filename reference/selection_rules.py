@@ -53,6 +53,8 @@ def negate(condition: Real) -> Real:
 
 def _classify(ufunc: np.ufunc, x: Bounded) -> Real:
     outcome, unknown = np.asarray(ufunc(x.value)), np.isnan(x.doubt)
+    if ufunc is np.signbit:
+        unknown = unknown | x.may_be_zero
     return truth(outcome & ~unknown, outcome | unknown)
 
 

@@ -111,10 +111,10 @@ def reduced_count(x: Real, axis: Any) -> int:
     return prod([shape[index] for index in reduced_axes(axis, len(shape))])
 
 
-def _sum_along(array: Array, axis: Any, keepdims: bool) -> Any:
+def _sum_along(array: Array, axis: Any, keepdims: Any) -> Any:
     """einsum takes longer to start than `sum`, but is several times faster where runs are short."""
     if array.size < FEWEST_FOR_EINSUM:
-        return np.add.reduce(array, axis, keepdims=keepdims)
+        return array.sum(axis, keepdims=keepdims)
     every, axes = range(array.ndim), reduced_axes(axis, array.ndim)
     sums = np.einsum(array, every, [index for index in every if index not in axes])
     return sums.reshape(kept_shape(array.shape, axes)) if keepdims else sums

@@ -8,6 +8,7 @@ import numpy as np
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import RULES, Bounded, Real, rule_for
 from opconform.reference.refusals import PLAIN_TARGET
+from opconform.reference.selection_rules import where
 from opconform.reference.steps import lift, narrowed, rounding_error
 from opconform.reference.sum_rules import linear_sum
 from opconform.spec.dtypes import FLOAT32, Array, dtype_of
@@ -67,7 +68,7 @@ def add_at(x: Real, index: Any, values: Real) -> None:
 
     counts = scattered(np.ones(()))
     added = x + linear_sum(scattered, lift(values), int(counts.max(initial=0)))
-    x.become(RULES["where"](counts > 0, added, x))
+    x.become(where(counts > 0, added, x))
 
 
 @rule_for("full_like")

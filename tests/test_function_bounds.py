@@ -76,10 +76,14 @@ def test_a_function_admits_the_truth_with_an_ulp_to_spare(function, dtype, wides
 
 
 @each_function
-def test_a_function_carries_the_radius_of_its_argument(function):
+@pytest.mark.parametrize("is_narrow", [False, True])
+def test_a_function_carries_the_radius_of_its_argument(function, is_narrow):
     x = arguments(function, FLOAT32)
+    radius = (
+        np.minimum(np.abs(x), np.abs(1 + x).clip(max=1)) / 1025 if is_narrow else np.abs(x) / 256
+    )
     with arithmetic():
-        result = function(argument := blurred(x, np.abs(x) / 256))
+        result = function(argument := blurred(x, radius))
     shares = [
         share_of_radius(result, i, map(FUNCTIONS[function][0], mp.linspace(*ends(argument, i), 5)))
         for i in range(len(x))

@@ -206,6 +206,10 @@ def added_to_plain_zeros(x):
         (lambda x: np.fft.fft(x), "No error bound is known for fft"),
         (lambda x: x - np.median(x), r"Write np\.sort"),
         (lambda x: np.cumsum(x, dtype=np.float16), r"\.astype\(float16\)"),
+        (
+            lambda x: np.take_along_axis(x, np.argmax(x / 3, keepdims=True), 0) + x,
+            "could change this index",
+        ),
         (lambda x: x[:0], r"returned the shape \(0,\)"),
         (lambda x: (x, x), "returned 2 arrays"),
         (lambda x: x.reshape(7), r"test_own_operators\.py, line \d+.*sizes="),

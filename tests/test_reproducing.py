@@ -37,6 +37,10 @@ def absolute(x, *, out):
     out[...] = np.abs(x)
     if not FIXED:
         x[...] = out
+
+@backend.kernel("flip", flush_subnormals=True)
+def flip(x, *, axis):
+    return np.flip(x if FIXED else np.where(x == 0, np.abs(x), x), axis).copy()
 """
 WITHOUT_OPCONFORM = (
     "import runpy, sys; sys.modules['opconform'] = None; runpy.run_path('%s', run_name='__main__')"
@@ -49,15 +53,17 @@ def run_alone(script, exits):
 
 def test_a_script_fails_until_the_kernel_is_fixed(folder):
     (folder / "mine.py").write_text(f"FIXED = False\n{KERNELS}")
-    shell("opconform run --backend mine.py --op negative --op abs --effort quick -n 1", exits=1)
-    for op, said in (("negative", "at [8]: got"), ("abs", "wrote to an input")):
+    faults = {"negative": "at [8]: got", "abs": "wrote to an input", "flip": "got 0.0"}
+    ops = " ".join(f"--op {op}" for op in faults)
+    shell(f"opconform run --backend mine.py {ops} --effort quick -n 1", exits=1)
+    for op, said in faults.items():
         case = cells_in()[f"{op}-bfloat16"]["findings"][0]["case"]
         shell(f"opconform export {case} --backend mine.py -o {op}_bug.py")
         assert said in run_alone(f"{op}_bug.py", exits=1)
     assert "exists" in shell(f"opconform export {case} --backend mine.py -o mine.py", exits=2)
     (folder / "mine.py").write_text(f"FIXED = True\n{KERNELS}")
-    assert "right" in run_alone("negative_bug.py", exits=0)
-    assert "right" in run_alone("abs_bug.py", exits=0)
+    for op in faults:
+        assert "right" in run_alone(f"{op}_bug.py", exits=0)
 
 
 def stored_case(folder, op, backend, arrays, **choices):

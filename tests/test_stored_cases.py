@@ -52,7 +52,9 @@ def test_bits_and_strides_survive(folder, layout):
         assert read.buffer.tobytes() == x.buffer.tobytes()
 
 
-@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan, -0.0, 0.1, 3, True, 2**62 + 1, 5e-324])
+@pytest.mark.parametrize(
+    "value", [np.inf, -np.inf, np.nan, -0.0, 0.1, 3, True, 2**62 + 1, 5e-324, (0.0, (np.inf,))]
+)
 def test_attributes_keep_their_types(folder, value):
     attributes = {"shape": (2, 0), "value": value, "dtype": "bfloat16"}
     read = written_and_read(folder, "fill_constant", BFLOAT16, Invocation((), attributes))

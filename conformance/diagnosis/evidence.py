@@ -45,6 +45,12 @@ class Evidence:
     def values(self) -> Array:
         return widen(self.got)
 
+    @cached_property
+    def at_wrong(self) -> tuple[Array, Array]:
+        """The truth and the kernel's value of each element that is out of bounds."""
+        assert self.wrong is not None
+        return self.expected.value[self.wrong], self.values[self.wrong]
+
     @property
     def is_ample(self) -> bool:
         return self.wrong is None or int(np.count_nonzero(self.wrong)) >= FEWEST_WITNESSES
@@ -78,14 +84,13 @@ class Evidence:
 
     def fits(self, other: Expected | None, *, spared: Array | None = None) -> bool:
         """Whether the whole result, but for the `spared` elements, is right by `other`."""
-        if other is None or (other.value.shape, other.dtype) != (
-            self.got.shape,
-            self.expected.dtype,
-        ):
+        if other is None or other.value.shape != self.got.shape:
             return False
-        doubted = np.isnan(0.0 * (0 if other.radius is None else other.radius))
+        if other.dtype is not self.expected.dtype:
+            return False
+        doubted = ~np.isfinite(other.reach)
         if spared is not None:
-            other = replace(other, radius=np.where(spared, np.inf, _reach(other)))
+            other = replace(other, radius=np.where(spared, np.inf, other.reach))
             doubted = doubted | spared
         if self.wrong is not None:
             needed = min(FEWEST_WITNESSES, int(np.count_nonzero(self.wrong)))
@@ -94,7 +99,3 @@ class Evidence:
         elif other.variance is None or judge_statistics(self.got, other):
             return False
         return not judge_bounds(self.got, other, self.rules).failures
-
-
-def _reach(expected: Expected) -> Any:
-    return 0.0 if expected.radius is None else expected.radius

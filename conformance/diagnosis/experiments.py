@@ -1,6 +1,6 @@
 """Explanations that take further runs of the kernel to test."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -22,8 +22,8 @@ SHORT_SUM, LONG_SUM = 24, 1031
 def nondeterminism(prober: Prober, trial: Trial, evidence: Evidence) -> Cause | None:
     """The same call again gives results that differ by more than reordering explains."""
     expected, examiner = evidence.expected, prober.examiner
-    reach = 0.0 if expected.radius is None else expected.radius
-    slack = 2 * (reach + (ulp(expected.value, expected.dtype) if expected.dtype.is_float else 0))
+    spacing = ulp(expected.value, expected.dtype) if expected.dtype.is_float else 0
+    slack = 2 * (expected.reach + spacing)
     others = (
         prober.varied({name: prober.plan.description[name] + 1}) for name in size_names(prober)
     )
@@ -109,9 +109,7 @@ def _within_narrow_sums(trial: Trial) -> bool:
     if any(failure.symptom != "values" for failure in trial.failures):
         return False
     usual = arithmetic(trial.case, trial.precision.overridden(precision="relaxed"))
-    rules = replace(
-        _NarrowSums(usual.storage, usual.precision, usual.accuracy), widest=usual.widest
-    )
+    rules = _NarrowSums(usual.storage, usual.precision, usual.accuracy)
     call = trial.case.calls[0]
     truth = evaluate(trial.case.operator, inputs_of(call), call.attributes, rules)
     return not any(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from opconform.spec.dtypes import BY_NUMPY, Array
 from opconform.spec.layouts import Placed, row_major
 
 MOST_DROPS = 96
-
 FEWEST_DISTINCT = 4
 
 
@@ -134,7 +134,7 @@ def _drops(evidence: Evidence) -> Iterator[tuple[int, int, slice]]:
 
 
 def dropped_term(evidence: Evidence) -> Cause | None:
-    for _, (at, axis, part) in zip(range(MOST_DROPS), _drops(evidence), strict=False):
+    for at, axis, part in islice(_drops(evidence), MOST_DROPS):
         x, index = evidence.inputs[at], (*[slice(None)] * axis, part)
         assert x is not None
         spared = np.zeros(evidence.got.shape, bool)

@@ -1,12 +1,12 @@
 """Runs variations of a failing plan, within a budget."""
 
-from dataclasses import replace
 from typing import Any
 
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Trial
+from opconform.conformance.shrinking import redrawn
 from opconform.conformance.triage import Fault, recurrence
 from opconform.spec.choices import Description, Size, among
 
@@ -46,8 +46,7 @@ class Prober:
             return None
         self._runs += 1
         self._elements += plan.call.cost + RUN_COST
-        reseeded = replace(plan, seed=plan.seed + 7919 * draw)
-        trial = self.examiner.attempt(reseeded, self.fault.trial.precision)
+        trial = self.examiner.attempt(redrawn(plan, draw), self.fault.trial.precision)
         return None if trial.unsupported is not None else trial
 
     def failure(self, changes: Description) -> tuple[Trial, Failure] | None:

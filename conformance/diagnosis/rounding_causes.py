@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,7 @@ def _towards_zero(values: Array, dtype: DType) -> Array:
 
 
 def truncation(evidence: Evidence) -> Cause | None:
-    expected, dtype = evidence.expected, evidence.expected.dtype
-    reach: Any = 0.0 if expected.radius is None else expected.radius
+    expected, dtype, reach = evidence.expected, evidence.expected.dtype, evidence.expected.reach
     usable = (np.abs(expected.value) < dtype.highest) & (reach < np.inf)
     low, high = (_towards_zero(expected.value + end, dtype) for end in (-reach, reach))
     if not ((low <= evidence.values) & (evidence.values <= high))[usable].all():
@@ -39,7 +37,7 @@ def truncation(evidence: Evidence) -> Cause | None:
 def ties_away(evidence: Evidence) -> Cause | None:
     if evidence.wrong is None:
         return None
-    truth, got = evidence.expected.value[evidence.wrong], evidence.values[evidence.wrong]
+    truth, got = evidence.at_wrong
     half = np.copysign(ulp(truth, evidence.expected.dtype) / 2, truth)
     if not ((got - truth == half) & (half != 0)).all():
         return None
@@ -50,7 +48,7 @@ def saturation(evidence: Evidence) -> Cause | None:
     if evidence.wrong is None:
         return None
     dtype = evidence.expected.dtype
-    truth, got = evidence.expected.value[evidence.wrong], evidence.values[evidence.wrong]
+    truth, got = evidence.at_wrong
     if not (np.isinf(nearest(truth, dtype)) & (got == np.sign(truth) * dtype.highest)).all():
         return None
     return Cause("saturation", f"an overflow gives the largest {dtype}, not infinity.")
@@ -59,8 +57,8 @@ def saturation(evidence: Evidence) -> Cause | None:
 def sign_of_zero(evidence: Evidence) -> Cause | None:
     if evidence.wrong is None:
         return None
-    truth, got = evidence.expected.value[evidence.wrong], evidence.values[evidence.wrong]
-    if truth.any() or got.any():
+    truth, got = evidence.at_wrong
+    if nearest(truth, evidence.expected.dtype).any() or got.any():
         return None
     return Cause("zero_sign", "the sign of zero is wrong, and nothing else.")
 
@@ -88,12 +86,12 @@ def flushed_subnormals(evidence: Evidence) -> Cause | None:
 def tf32(evidence: Evidence) -> Cause | None:
     if evidence.rules.storage is not FLOAT32 or evidence.rules.tf32 or not evidence.is_ample:
         return None
-    half, low_bits = 1 << TF32_DROPPED_BITS - 1, np.uint32((1 << TF32_DROPPED_BITS) - 1)
+    half, low_bits = 1 << (TF32_DROPPED_BITS - 1), np.uint32((1 << TF32_DROPPED_BITS) - 1)
     bits = {at: np.array(x).view(np.uint32) for at, _, x in evidence.tensors if x.dtype == "f4"}
     roundings: tuple[Callable[[Array], Array], ...] = (
-        lambda x: x + np.uint32(half - 1) + (x >> TF32_DROPPED_BITS & 1),
-        lambda x: x + np.uint32(half),
-        lambda x: x,
+        lambda x: x + np.uint32(half - 1) + ((x >> TF32_DROPPED_BITS) & 1),  # ties to even
+        lambda x: x + np.uint32(half),  # ties away from zero
+        lambda x: x,  # cut
     )
     # A bias is added after the products, at full precision.
     subsets = {tuple(bits), *((a, b) for a in bits for b in bits if a < b)}

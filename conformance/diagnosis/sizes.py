@@ -134,7 +134,7 @@ def _first_failing(prober: Prober, choice: Size, size: int) -> int | None:
     for _ in range(8):
         if size == choice.simplest:
             return size
-        power = 1 << (size - 1).bit_length() - 1
+        power = 1 << ((size - 1).bit_length() - 1)  # the largest below size
         before = max((n for n in choice.allowed or () if n < size), default=0)
         before = before or size - choice.multiple_of
         lower = (
@@ -154,7 +154,7 @@ def _first_failing(prober: Prober, choice: Size, size: int) -> int | None:
 def _samples(choice: Size, first: int) -> list[int]:
     """Sizes above `first` that tell the widths apart: for each, an odd multiple of it."""
     widths = [width for width in WIDTHS if width <= max(2 * first, 64)]
-    multiples = ((first // width + 1 | 1) * width for width in widths)
+    multiples = (((first // width + 1) | 1) * width for width in widths)
     wanted = (first + 1, first + 2, 2 * first, 2 * first + 1, *multiples)
     return sorted({choice.fit(n) for n in wanted} - {first})
 

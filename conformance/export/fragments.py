@@ -144,7 +144,7 @@ except ImportError:  # a stand-in, which only collects the file's kernels
 
     opconform = sys.modules["opconform"] = MagicMock(Backend=Backend)"""
 
-HARNESS = '''class Operand:
+OPERAND = '''class Operand:
     """Values in a buffer that holds `poison` elsewhere. Strides and offset count elements."""
 
     def __init__(self, values, strides, offset, length, poison):
@@ -170,10 +170,9 @@ HARNESS = '''class Operand:
         changed = changed.astype(self.bits.dtype)
         if writable:
             self.inside(changed)[...] = 0
-        return changed.any()
+        return changed.any()'''
 
-
-def faults_of(got, right):
+MAIN = """def faults_of(got, right):
     if got is None or right is None:
         return [] if got is right else ["a result is missing, or should be None"]
     if (got.shape, got.dtype.name) != (right["shape"], right["dtype"]):
@@ -187,8 +186,8 @@ def faults_of(got, right):
     got = got.astype(low.dtype)
     fine = (low <= got) & (got <= high) | (got != got) & ((low != low) | right.get("nan", False))
     fine |= (low == -inf) & (high == inf)
-    if right.get("signed"):
-        fine &= (got != 0) | (low != high) | (np.signbit(got) == np.signbit(low))
+    if "sign_of_zero" in right:  # 0 where either sign is right
+        fine &= (got != 0) | (np.copysign(1, got) != -right["sign_of_zero"])
     return [
         f"at {list(at)}: got {got[at]}, expected {low[at]}"
         + f" to {high[at]}" * bool(low[at] < high[at])
@@ -235,4 +234,4 @@ def main():
 
 if __name__ == "__main__":
     with np.errstate(all="ignore"):
-        sys.exit(main())'''
+        sys.exit(main())"""

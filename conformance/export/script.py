@@ -14,17 +14,18 @@ from opconform.backends.runner import Invocation, Manifest
 from opconform.conformance.export import fragments
 from opconform.conformance.export.extraction import Extraction
 from opconform.conformance.export.literals import array_literal, plain
+from opconform.conformance.gates.bound import has_signed_zero, judged_reach, right_range
 from opconform.conformance.gates.form import shape_of
-from opconform.conformance.judge import Trial
+from opconform.conformance.judge import Trial, arithmetic
 from opconform.conformance.replay import messages_of
 from opconform.conformance.storage import StoredCase
+from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Result
 from opconform.reports.text import printable
-from opconform.spec.dtypes import E4M3, Array
+from opconform.spec.dtypes import Array
 from opconform.spec.errors import UsageError
 from opconform.spec.layouts import Placed
 from opconform.spec.operator import Accuracy
-from opconform.spec.rounding import nearest
 
 
 def script_for(
@@ -38,11 +39,9 @@ def script_for(
     dtypes = [x.placement.dtype for call in trial.case.calls for x in call.tensors if x]
     dtypes += [x.dtype for truth in trial.expected for x in truth.results if x]
     transport = fragments.transport(manifest.arrays, wide=any(dtype.size == 8 for dtype in dtypes))
-    harness, _, main = fragments.HARNESS.partition("\n\n\ndef faults_of")
-    fixed = ast.parse(
-        "\n".join((fragments.PREAMBLE, fragments.ARRAY, transport, fragments.HARNESS))
-    )
-    taken = {getattr(node, "name", getattr(node, "id", "")) for node in ast.walk(fixed)}
+    fixed = fragments.PREAMBLE, fragments.ARRAY, transport, fragments.OPERAND, fragments.MAIN
+    nodes = ast.walk(ast.parse("\n".join(fixed)))
+    taken = {getattr(node, "name", getattr(node, "id", "")) for node in nodes}
     imports, definitions = _kernel(source, kernel, taken)
     parts = (
         _heading(trial, manifest.environment),
@@ -50,9 +49,9 @@ def script_for(
         fragments.ARRAY,
         *definitions,
         transport,
-        harness,
+        fragments.OPERAND,
         "CALLS = [\n" + "".join(f"    {call},\n" for call in calls) + "]",
-        f"def faults_of{main}",
+        fragments.MAIN,
     )
     return "\n\n\n".join(parts) + "\n"
 
@@ -136,37 +135,35 @@ def _right(result: Result, trial: Trial, call: int, output: int) -> str:
         got = (trial.outcomes[call].results or ())[output]
         fields["rejected"] = repr(zlib.crc32(np.asarray(got).tobytes()))
     elif isinstance(result, Expected):
-        with np.errstate(all="ignore"):
-            low, high, may_be_nan = _range(result, trial)
-        fields |= {"low": array_literal(low), "high": array_literal(high)}
-        if may_be_nan.any():
-            fields["nan"] = array_literal(may_be_nan)
-        if trial.case.operator.accuracy is Accuracy.EXACT and result.dtype.is_float:
-            fields["signed"] = "True"
+        fields |= _bounds(result, arithmetic(trial.case, trial.precision))
     return _dict(fields)
 
 
-def _range(expected: Expected, trial: Trial) -> tuple[Array, Array, Array]:
+@np.errstate(all="ignore")
+def _bounds(expected: Expected, rules: Arithmetic) -> dict[str, str]:
+    dtype, value = expected.dtype, expected.value
+    low, high, may_be_nan = _range(expected, rules)
+    arrays = {"low": low, "high": high}
+    if may_be_nan.any():
+        arrays["nan"] = may_be_nan
+    if rules.accuracy is Accuracy.EXACT and dtype.is_float:
+        signed = has_signed_zero(value, expected.reach, dtype, rules)
+        if signed.any():
+            arrays["sign_of_zero"] = np.asarray(np.copysign(signed, value), np.int8)
+    return {name: array_literal(array) for name, array in arrays.items()}
+
+
+def _range(expected: Expected, rules: Arithmetic) -> tuple[Array, Array, Array]:
     """The lowest and the highest right value of each element, and where NaN is right too."""
-    dtype, value, precision = expected.dtype, expected.value, trial.precision
-    never = np.zeros(value.shape, bool)
+    dtype, value, reach = expected.dtype, expected.value, expected.reach
+    may_be_nan = np.zeros(value.shape, bool)
     if expected.radius is None and not dtype.is_float:
-        return value, value, never
-    reach = 0.0 if expected.radius is None else expected.radius
-    low, high = (value, value) if expected.radius is None else (value - reach, value + reach)
-    unjudged = never | ~(np.asarray(reach) < np.inf)
+        return value, value, may_be_nan
     if dtype.is_float:
-        low, high = nearest(low, dtype), nearest(high, dtype)
-        if precision.flush_subnormals:
-            tiny = np.abs(value) - reach < dtype.smallest_normal
-            low, high = (
-                np.where(tiny, np.minimum(low, 0), low),
-                np.where(tiny, np.maximum(high, 0), high),
-            )
-        if precision.finite_only:
-            unjudged |= ~(np.isfinite(low) & np.isfinite(high))
-        if dtype.size == 1:  # float8 may saturate
-            never = (np.isinf(low) | np.isinf(high)) & (dtype is E4M3)
-            low, high = np.minimum(low, dtype.highest), np.maximum(high, dtype.lowest)
-    low, high = np.where(unjudged, -np.inf, low), np.where(unjudged, np.inf, high)
-    return low.astype(np.float64), high.astype(np.float64), np.asarray(never)
+        reach = judged_reach(value, reach, dtype, rules)
+        low, high, may_be_nan = right_range(value, reach, dtype, rules)
+        may_be_nan = may_be_nan & ~np.isnan(low)  # a `low` of NaN tells the script as much
+    else:
+        low, high = value - reach, value + reach
+    low, high = np.where(reach < np.inf, low, -np.inf), np.where(reach < np.inf, high, np.inf)
+    return low.astype(np.float64), high.astype(np.float64), np.asarray(may_be_nan)

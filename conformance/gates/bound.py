@@ -62,7 +62,7 @@ def _judge_integers(got: Array, truth: Array, radius: Array | None, measure: Mea
     if radius is None:
         measure.judged += got.size
         measure.telling = measure.telling or any_of(truth)
-        return (got != truth).nonzero()[0]
+        return np.flatnonzero(got != truth)
     judged = radius < np.inf
     count = int(np.count_nonzero(judged))
     measure.judged += count
@@ -88,20 +88,27 @@ def _judge_floats(
         return _NONE
     reach = np.zeros(got.size) if radius is None else radius
     suspects = _out_of_bounds(got, truth, reach, dtype, rules, measure)
-    if rules.accuracy is Accuracy.EXACT:
-        flipped = np.signbit(got) != np.signbit(truth)
-        if any_of(flipped):
-            flipped &= (got == 0) & (truth == 0) & (radius is None or radius == 0)
-            suspects = np.union1d(suspects, np.flatnonzero(flipped))
+    if rules.accuracy is Accuracy.EXACT and any_of(flipped := np.signbit(got) != np.signbit(truth)):
+        flipped &= (got == 0) & has_signed_zero(truth, reach, dtype, rules)
+        suspects = np.union1d(suspects, np.flatnonzero(flipped))
     return suspects
+
+
+def has_signed_zero(truth: Array, reach: Any, dtype: DType, rules: Arithmetic) -> Any:
+    """Where a zero from an exact operator must have the sign of the truth.
+
+    A conversion keeps the sign of what underflows. Flushing need not.
+    """
+    if rules.precision.flush_subnormals:
+        return (truth == 0) & (reach == 0)
+    return (np.abs(truth) < dtype.smallest_normal) & (reach < np.inf)
 
 
 def _out_of_bounds(
     got: Array, truth: Array, reach: Array, dtype: DType, rules: Arithmetic, measure: Measure
 ) -> Array:
     centre = truth.astype(np.float64, copy=False)
-    if rules.precision.finite_only:
-        reach = np.where(np.isfinite(nearest(np.abs(centre) + reach, dtype)), reach, np.inf)
+    reach = judged_reach(centre, reach, dtype, rules)
     count = got.size if peak(reach) < np.inf else int(np.count_nonzero(reach < np.inf))
     measure.judged += count
     measure.unjudged += got.size - count
@@ -115,7 +122,7 @@ def _out_of_bounds(
     measure.is_nearest &= is_nearest
     # Most elements are plainly right: the nearest value, or themselves within the radius.
     if not is_nearest and not worst_score < 0.5:
-        (suspects,) = ((error < np.maximum(half_ulp, reach)) < (reach < np.inf)).nonzero()
+        (suspects,) = (~(error < np.maximum(half_ulp, reach)) & (reach < np.inf)).nonzero()
         if suspects.size:
             right = _within_bounds(got[suspects], truth[suspects], reach[suspects], dtype, rules)
             excused = suspects[right & ~(scores[suspects] <= 1)]  # overflowed, flushed or NaN
@@ -135,24 +142,39 @@ def _refuses_zeros(truth: Array, reach: Array, dtype: DType) -> bool:
     least = dtype.smallest_subnormal / 2
     if abs(truth.item(0)) > 2 * reach.item(0) + least:
         return True
-    return any_of((np.abs(truth) <= 2 * reach + least) < (reach < np.inf))
+    return any_of(~(np.abs(truth) <= 2 * reach + least) & (reach < np.inf))
 
 
-def _within_bounds(got: Array, truth: Array, radius: Any, dtype: DType, rules: Arithmetic) -> Array:
+def judged_reach(truth: Array, reach: Any, dtype: DType, rules: Arithmetic) -> Any:
+    """`reach`, but infinite where a kernel for finite values only may overflow."""
+    if not rules.precision.finite_only:
+        return reach
+    return np.where(np.isfinite(nearest(np.abs(truth) + reach, dtype)), reach, np.inf)
+
+
+def right_range(
+    truth: Array, radius: Any, dtype: DType, rules: Arithmetic
+) -> tuple[Array, Array, Array]:
+    """The lowest and the highest right value of each judged element, and where NaN is right."""
     low, high = nearest(truth - radius, dtype), nearest(truth + radius, dtype)
-    right = ((low <= got) & (got <= high)) | (np.isnan(got) & np.isnan(truth))
+    may_be_nan = np.isnan(truth)
     if rules.precision.flush_subnormals:
         # Subnormals that compare as zeros may also stand in for each other, as in a sort.
-        right |= (np.abs(got) < dtype.smallest_normal) & (
-            np.abs(truth) - radius < dtype.smallest_normal
-        )
+        tiny = np.abs(truth) - radius < dtype.smallest_normal
+        largest_subnormal = dtype.smallest_normal - dtype.smallest_subnormal
+        low = np.where(tiny, np.minimum(low, -largest_subnormal), low)
+        high = np.where(tiny, np.maximum(high, largest_subnormal), high)
     if dtype.size == 1:
         # float8 hardware may saturate or overflow. Without an infinity, overflow is NaN.
-        right |= (got == dtype.highest) & (high == np.inf) | (got == dtype.lowest) & (
-            low == -np.inf
-        )
-        right |= np.isnan(got) & (np.isinf(low) | np.isinf(high)) & (dtype is E4M3)
-    return right
+        if dtype is E4M3:
+            may_be_nan = may_be_nan | np.isinf(low) | np.isinf(high)
+        low, high = np.minimum(low, dtype.highest), np.maximum(high, dtype.lowest)
+    return low, high, may_be_nan
+
+
+def _within_bounds(got: Array, truth: Array, radius: Any, dtype: DType, rules: Arithmetic) -> Any:
+    low, high, may_be_nan = right_range(truth, radius, dtype, rules)
+    return ((low <= got) & (got <= high)) | (np.isnan(got) & may_be_nan)
 
 
 def _failure(got: Array, expected: Expected, indices: Array, measure: Measure) -> Failure:
@@ -161,7 +183,9 @@ def _failure(got: Array, expected: Expected, indices: Array, measure: Measure) -
     radius = 0.0 if expected.radius is None else expected.radius.reshape(-1)[indices]
     if dtype.is_float:
         spacing, values = ulp(truth, dtype), widen(stored)
-        ordinary = np.isfinite(nearest(truth, dtype)) & (values != truth)
+        as_stored = nearest(truth, dtype)
+        truth = np.where((values == 0) & (as_stored == 0), as_stored, truth)  # only the sign is off
+        ordinary = np.isfinite(as_stored) & (values != truth)
         allowed = 0.5 + radius / spacing
     else:
         spacing, values, ordinary = np.ones(indices.size), stored, np.ones(indices.size, bool)

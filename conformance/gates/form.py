@@ -24,20 +24,20 @@ def misshapen(outcome: Outcome, truth: Truth, names: tuple[str, ...]) -> Failure
     for output, (name, result, right) in enumerate(
         zip(names, outcome.results, truth.results, strict=True)
     ):
-        if result is None or right is None:
-            problem = (
-                None
-                if result is None and right is None
-                else f"{'is' if right else 'should be'} None"
-            )
-        elif result.shape != shape_of(right):
-            problem = f"has shape {result.shape}; it should have {shape_of(right)}"
-        elif result.dtype != right.dtype.numpy:
-            problem = f"has dtype {result.dtype}; it should have {right.dtype}"
-        else:
-            problem = None
-        if problem:
+        if problem := _problem_with(result, right):
             return Failure("form", f"The {name} {problem}.", output=output)
+    return None
+
+
+def _problem_with(result: Array | None, right: Result) -> str | None:
+    if right is None:
+        return None if result is None else "should be None"
+    if result is None:
+        return "is None"
+    if result.shape != shape_of(right):
+        return f"has shape {result.shape}; it should have {shape_of(right)}"
+    if result.dtype != right.dtype.numpy:
+        return f"has dtype {result.dtype}; it should have {right.dtype}"
     return None
 
 
@@ -50,7 +50,7 @@ def unwritten(result: Array, wrong: Array | None) -> Failure | None:
     untouched = result.view(dtype.bits) == poison(dtype, output=True)
     if dtype.is_float and dtype.size > 1 and not untouched.any():
         # Arithmetic on the poison, a signalling NaN, makes it quiet and keeps its payload.
-        quieted = poison(dtype, output=True) | 1 << dtype.digits - 2
+        quieted = poison(dtype, output=True) | (1 << (dtype.digits - 2))
         if wrong is not None and (stale := wrong & (result.view(dtype.bits) == quieted)).any():
             count = np.count_nonzero(stale)
             summary = f"{count} of {result.size} elements depend on what out held before the call."

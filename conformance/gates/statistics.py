@@ -41,7 +41,8 @@ def measure_errors(stored: Array, expected: Expected) -> Errors | None:
 
     got, truth = widen(sampled(stored)), sampled(expected.value)
     variance, size = sampled(expected.variance), np.abs(truth)
-    usable = (size >= dtype.smallest_normal) & (variance > 0)
+    # Flushing and saturation are for the bound to judge.
+    usable = (size >= dtype.smallest_normal) & (size <= dtype.highest) & (variance > 0)
     usable &= np.isfinite(got) & np.isfinite(variance)
     if expected.radius is not None:
         usable &= np.isfinite(sampled(expected.radius))

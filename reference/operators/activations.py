@@ -7,6 +7,7 @@ import numpy as np
 from opconform.reference.bounded import Real
 from opconform.reference.gradients import Function, gated, piecewise, smooth, with_slope
 from opconform.reference.idioms import (
+    beside,
     centres,
     decaying,
     finite,
@@ -123,7 +124,7 @@ def relu6_grad(dy: Real, x: Real) -> Real:
 
 
 def clip_grad(dy: Real, x: Real, *, min: float | None, max: float | None) -> Real:
-    return (gated(dy, x, min, max),)
+    return (gated(dy, x, *(None if limit is None else beside(x, limit) for limit in (min, max))),)
 
 
 def hardsigmoid_grad(dy: Real, x: Real) -> Real:

@@ -8,16 +8,10 @@ import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real
-from opconform.reference.idioms import Stored, centres, regrouped, stored
+from opconform.reference.idioms import Stored, centres, computed, regrouped, stored
 from opconform.reference.laws import Coins, Continuous
-from opconform.reference.steps import lift
 from opconform.spec.dtypes import DType, Shape, dtype_of
 from opconform.spec.rounding import ulp
-
-
-def _held(constant: Any) -> Real:
-    """A constant as a kernel holds it, if errors are being bounded."""
-    return constant if ARITHMETIC.get(None) is None else lift(constant)
 
 
 def _dtype_of(x: Real) -> DType:
@@ -37,12 +31,13 @@ def arange(*, start: float, stop: float, step: float, dtype: Any) -> Stored:
     counts = np.arange(ceil((Fraction(stop) - Fraction(start)) / Fraction(step)))
     if not dtype_of(dtype).is_float:
         return stored(start + counts * step, dtype)
-    return stored(_held(start) + _held(counts) * _held(step), dtype)
+    return stored(computed(start) + computed(counts) * computed(step), dtype)
 
 
 def linspace(*, start: float, stop: float, num: int, dtype: Any) -> Stored:
     # The first bound covers counting back from stop and a weighted mean in wide steps.
-    first, last, index, steps = _held(start), _held(stop), _held(np.arange(num)), max(num - 1, 1)
+    first, last, index = map(computed, (start, stop, np.arange(num)))
+    steps = max(num - 1, 1)
     points = regrouped(
         first + index * ((last - first) / steps),
         lambda: first * (1 - index / steps) + last * (index / steps),
@@ -91,7 +86,7 @@ def bernoulli(p: Real, *, seed: int) -> Coins:
 
 
 def dropout(x: Real, *, p: float, seed: int) -> Coins:
-    kept = x if p in (0, 1) else x / (1 - _held(p))
+    kept = x if p in (0, 1) else x / (1 - computed(p))
     return Coins(x.shape, _dtype_of(x), chance=np.array(1 - p), heads=kept)
 
 

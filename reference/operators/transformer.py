@@ -7,8 +7,8 @@ import numpy as np
 
 from opconform.reference.bounded import Real
 from opconform.reference.idioms import finite, masked, narrow, non_finite, unjudged
+from opconform.reference.movement_rules import scattered
 from opconform.reference.operators.reductions import below_peak, log_softmax
-from opconform.reference.sum_rules import linear_sum
 from opconform.spec.dtypes import Array
 
 
@@ -64,9 +64,8 @@ def attention_grad(
 
 def rope(x: Real, cos: Real, sin: Real, *, interleaved: bool) -> Real:
     a, b = (x[..., 0::2], x[..., 1::2]) if interleaved else np.split(x, 2, -1)
-    return np.stack([a * cos - b * sin, a * sin + b * cos], -1 if interleaved else -2).reshape(
-        x.shape
-    )
+    rotated = a * cos - b * sin, a * sin + b * cos
+    return np.stack(rotated, -1 if interleaved else -2).reshape(x.shape)
 
 
 def rope_grad(dy: Real, x: Real, cos: Real, sin: Real, *, interleaved: bool) -> Real:
@@ -78,14 +77,8 @@ def embedding(indices: Array, weight: Real) -> Real:
 
 
 def embedding_grad(dy: Real, indices: Array, weight: Real) -> Real:
-    cells = (indices[..., None] * weight.shape[1] + np.arange(weight.shape[1])).reshape(-1)
-
-    def add_up(rows: Array) -> Array:
-        sums = np.zeros(weight.size, rows.dtype)
-        np.add.at(sums, cells, rows.reshape(-1))
-        return sums.reshape(weight.shape)
-
-    return None, linear_sum(add_up, dy, int(np.bincount(indices.ravel()).max(initial=1)))
+    depth = weight.shape[1]
+    return None, scattered(dy, indices[..., None] * depth + np.arange(depth), weight.shape)
 
 
 def cross_entropy(logits: Real, labels: Array, *, reduction: str, ignore_index: int) -> Real:

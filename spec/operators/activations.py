@@ -80,7 +80,7 @@ def elu(pick: Picker) -> Call:
     dtypes=NUMBERS,
     gradient=True,
     known_as="clamp clip Clip",
-    edges=("A limit that the dtype cannot hold is rounded to nearest.", KINK),
+    edges=("A limit that the dtype cannot hold is rounded to nearest, and is a kink.", KINK),
 )
 def clip(pick: Picker) -> Call:
     """x held between min and max, of which one may be None. min <= max. NaN stays NaN."""

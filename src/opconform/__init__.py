@@ -8,8 +8,7 @@ if TYPE_CHECKING:
     from opconform.asserting import assert_conforms
     from opconform.authoring import operator, supported_numpy
     from opconform.backends.interface import Backend, Unsupported
-    from opconform.reference.idioms import centre, narrow
-    from opconform.reference.own import computed
+    from opconform.reference.idioms import centre, computed, narrow
     from opconform.spec.errors import UsageError
 
 __version__ = "0.1.0"
@@ -37,7 +36,7 @@ _HOMES = {
     "assert_conforms": "asserting",
     "centre": "reference.idioms",
     "check": "api",
-    "computed": "reference.own",
+    "computed": "reference.idioms",
     "narrow": "reference.idioms",
     "operator": "authoring",
     "replay": "api",

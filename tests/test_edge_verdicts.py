@@ -1,0 +1,65 @@
+"""Verdicts that rest on one detail: a zero's sign, a rounded limit, a view or a shared constant."""
+
+import numpy as np
+import pytest
+
+import opconform
+from opconform.spec.dtypes import BFLOAT16, E4M3
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float8_e4m3fn"])
+def test_a_conversion_keeps_the_sign_of_what_underflows(dtype):
+    x = np.array([-1e-30, 1e-30, 1], np.float32)
+    opconform.assert_conforms("cast", x.astype(dtype), x, dtype=dtype)
+    unsigned = np.abs(x).astype(dtype)
+    with pytest.raises(opconform.Nonconformance, match="got 0, expected -0 "):
+        opconform.assert_conforms("cast", unsigned, x, dtype=dtype)
+    opconform.assert_conforms("cast", unsigned, x, dtype=dtype, flush_subnormals=True)
+
+
+def test_a_rounded_limit_of_clip_is_a_kink_and_its_neighbour_is_not():
+    x = np.array([0.5, 1.1, 1.11], BFLOAT16.numpy)  # the second rounds to above 1.1
+
+    def judge(*dx):
+        result = (np.array(dx, x.dtype),)
+        opconform.assert_conforms("clip_grad", result, np.ones_like(x), x, min=0.0, max=1.1)
+
+    judge(1, 1, 0)
+    judge(1, 0, 0)
+    with pytest.raises(opconform.Nonconformance):
+        judge(1, 1, 1)
+
+
+def test_a_saturated_result_is_no_sample_of_rounding_errors():
+    scaled = opconform.operator("(m,n)->float8_e4m3fn(m,n)")(lambda x: x / 0.003)
+    x = np.random.default_rng(0).standard_normal((64, 64), np.float32)
+    result = np.clip(x / 0.003, E4M3.lowest, E4M3.highest).astype(E4M3.numpy)
+    assert opconform.assert_conforms(scaled, result, x).statistics
+
+
+def added_to_a_constant(x):
+    total = opconform.computed(0.0)
+    total += x.sum()
+    return x + total
+
+
+def written_through_a_piece(x):
+    y = x * 1
+    first, _ = np.split(y, 2)
+    first *= 2
+    return y
+
+
+@pytest.mark.parametrize("function", [added_to_a_constant, written_through_a_piece])
+def test_writing_changes_what_it_changes_in_numpy(function):
+    op, x = opconform.operator("(2)->(2)")(function), np.array([1, 3], np.float32)
+    for _ in range(2):
+        assert opconform.assert_conforms(op, function(x), x).elements == 2
+
+
+def test_a_sign_that_rounding_decides_admits_both_branches():
+    op = opconform.operator("(n)->(n)")(lambda x: np.where(np.signbit(x / 3 * 3 - x), 2 * x, x))
+    x = np.array([1, 3], np.float32)
+    opconform.assert_conforms(op, 2 * x, x)
+    with pytest.raises(opconform.Nonconformance):
+        opconform.assert_conforms(op, 3 * x, x)
