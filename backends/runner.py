@@ -135,7 +135,7 @@ class Runner:
         names = declaration.operator.tensors
         reusable = previous if invocation.reuse and previous else [None] * len(names)
         inputs = [
-            placed and guarded(self._arrays, name, placed, old)
+            None if placed is None else guarded(self._arrays, name, placed, old)
             for name, placed, old in zip(names, invocation.tensors, reusable, strict=True)
         ]
         if invocation.far is not None and (x := inputs[invocation.far]):
