@@ -63,6 +63,8 @@ def file_name(stored: StoredCase, text: str) -> str:
 def read_case(path: Path) -> StoredCase:
     try:
         document = json.loads(path.read_bytes())
+        if type(document["format"]) is not int:
+            raise UsageError("its format is not a number.")
         if document["format"] > FORMAT:
             raise UsageError(
                 f"it has format {document['format']}, and this release reads up to {FORMAT}: "

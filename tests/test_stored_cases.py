@@ -91,6 +91,7 @@ def test_a_file_that_is_no_case_is_refused(folder, content):
 EMPTY_BUFFER = base64.b64encode(zlib.compress(b"")).decode()
 DAMAGE = {
     "newer format": (lambda case, call, weight: case.update(format=2), "upgrade"),
+    "format as text": (lambda case, call, weight: case.update(format="1"), "not a number"),
     "unknown operator": (lambda case, call, weight: case.update(op="prelv"), "'prelu'"),
     "unknown arrays": (lambda case, call, weight: case.update(arrays="os:getcwd"), "arrays"),
     "no calls": (lambda case, call, weight: case.update(calls=[]), "no call"),
