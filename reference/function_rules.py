@@ -77,6 +77,8 @@ _SLOPES = {
 
 def _widest(ufunc: np.ufunc, values: Array) -> Array:
     """The function in the type of `values`, or in float64 if it has no wider form."""
+    if ufunc.__name__ == "erfinv":  # SciPy takes a hundred times as long to make the NaN itself
+        values = np.where(np.abs(values) > 1, np.nan, values)
     if values.dtype == np.float64 or "g->g" in ufunc.types:
         result = np.asarray(ufunc(values))
     else:
