@@ -61,6 +61,11 @@ class Tensor:
     def size(self) -> int:
         return prod(self.shape)
 
+    @property
+    def is_index(self) -> bool:
+        """Whether it holds indices or a mask, not numbers."""
+        return self.dtype.kind == "bool" or (self.dtype.kind == "integer" and self.values.binding)
+
 
 class Call:
     """The arguments of one call, without the tensors' values."""

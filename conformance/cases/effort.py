@@ -2,16 +2,17 @@
 
 import random
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 
 from opconform.conformance.cases import boundaries, thresholds
 from opconform.conformance.cases.drawing import draw_any
+from opconform.conformance.cases.neighbours import neighbours
 from opconform.conformance.cases.pairs import paired_plans
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.cases.survey import SAMPLES, Deferred, Survey
+from opconform.conformance.cases.twins import with_twins
 from opconform.conformance.cases.typical import MAIN_SCENES, TypicalCases
-from opconform.conformance.cases.variations import neighbours, with_twins
 from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS, DType
 
 
@@ -73,11 +74,10 @@ def _lean(survey: Survey, turn: int) -> list[Plan]:
     return plans + _made(thresholds.bulky(survey, briefly=True))
 
 
-def _core(survey: Survey) -> list[Plan]:
-    """Each choice on its own, and each pair of them."""
-    typical = TypicalCases(survey)
+def _singles(survey: Survey, typical: TypicalCases) -> list[Plan]:
+    """Each choice on its own, in small cases."""
     plans = typical.small()
-    plans += _made(
+    return plans + _made(
         boundaries.each_option(survey, plans),
         boundaries.each_kind_of_values(survey),
         boundaries.each_boundary(survey),
@@ -86,9 +86,10 @@ def _core(survey: Survey) -> list[Plan]:
         boundaries.each_layout(survey),
         boundaries.every_value(survey),
     )
-    plans += typical.varied()
-    plans += [*paired_plans(survey, plans)]
-    return plans + _made(
+
+
+def _large(survey: Survey) -> list[Plan]:
+    return _made(
         thresholds.long_axes(survey),
         thresholds.long_and_unusual(survey),
         thresholds.samples(survey),
@@ -97,52 +98,65 @@ def _core(survey: Survey) -> list[Plan]:
     )
 
 
-def _conjunctions(survey: Survey) -> list[Plan]:
+def _conjunctions(survey: Survey) -> list[Deferred]:
     """Three or more choices at once, where kernels are known to have paths of their own."""
-    return TypicalCases(survey).specialised() + _made(
-        boundaries.rare_options_among_others(survey),
-        boundaries.usual_lengths_among_others(survey),
-        thresholds.long_and_wide(survey),
-        thresholds.longest_among_others(survey),
-        thresholds.bulky_among_others(survey),
-        boundaries.empty_among_others(survey),
-    )
+    return [
+        *boundaries.rare_options_among_others(survey),
+        *boundaries.usual_lengths_among_others(survey),
+        *thresholds.long_and_wide(survey),
+        *thresholds.longest_among_others(survey),
+        *thresholds.bulky_among_others(survey),
+        *boundaries.empty_among_others(survey),
+    ]
 
 
-def _has_conjunctions(space: Space, effort: str, beside: Collection[DType]) -> bool:
+def _sharers(space: Space, effort: str, beside: Collection[DType]) -> list[DType]:
+    """The dtypes among which the conjunctions are dealt: a kernel gets as many in one as in all.
+
+    The others get the lean list, since their indexing is nearly always that of one of these.
+    """
     if effort != "standard":
-        return effort == "thorough"
-    # The same source nearly always serves both 16-bit formats.
-    return not (_is_lean(space, beside) or (space.dtype is FLOAT16 and BFLOAT16 in beside))
-
-
-def _share_of_variations(space: Space, effort: str, beside: Collection[DType]) -> float:
-    """A kernel gets as many of them in one dtype as in several."""
-    if effort != "standard" or not _has_conjunctions(space, effort, beside):
-        return float(effort == "thorough")
-    others = (replace(space, dtype=dtype) for dtype in {space.dtype, *beside})
-    return 1 / sum(_has_conjunctions(other, effort, beside) for other in others)
-
-
-def _is_lean(space: Space, beside: Collection[DType]) -> bool:
-    """Whether another dtype of the run tests the indexing, which is nearly always shared."""
-    if space.dtype is FLOAT64:
-        return FLOAT32 in beside
-    return space.dtype not in FLOATS and any(dtype in beside for dtype in FLOATS)
+        return [space.dtype] * (effort == "thorough")
+    tested = {space.dtype, *beside}
+    main = [x for x in FLOATS if x in tested and not (x is FLOAT64 and FLOAT32 in tested)]
+    return main or [space.dtype]
 
 
 def fixed_plans(space: Space, effort: str, seed: int, beside: Collection[DType] = ()) -> list[Plan]:
     survey = Survey(space, QUICK_SAMPLES if effort == "quick" else SAMPLES)
-    turn = seed + space.operator.dtypes.index(space.dtype)
+    plans = [*filter(None, [space.described({})])]
+    sharers = _sharers(space, effort, beside)
+    if space.dtype not in sharers:
+        turn = seed + space.operator.dtypes.index(space.dtype)
+        return plans + (_quick if effort == "quick" else _lean)(survey, turn)
+    typical = TypicalCases(survey)
+    plans += _singles(survey, typical)
+    # The same source nearly always serves both 16-bit formats.
+    if not (space.dtype is FLOAT16 and BFLOAT16 in sharers):
+        plans += typical.varied()
+        plans += [*paired_plans(survey, plans), *typical.specialised()]
+    turn = (seed + sharers.index(space.dtype)) % len(sharers)
+    return plans + _large(survey) + _made(_conjunctions(survey)[turn :: len(sharers)])
+
+
+def _drawn_plans(
+    space: Space, effort: str, seed: int, share: float, rng: random.Random
+) -> list[Plan]:
+    settings, choices = _EFFORTS[effort], _choices(space)
+    anywhere, roomy = int(settings.anywhere * choices), int(share * settings.roomy * choices)
     if effort == "quick":
-        fixed = _quick(survey, turn)
-    elif effort == "standard" and _is_lean(space, beside):
-        fixed = _lean(survey, turn)
-    else:
-        fixed = _core(survey)
-    if _has_conjunctions(space, effort, beside):
-        fixed += _conjunctions(survey)
-    return [*filter(None, [space.described({})]), *fixed]
+        # Starting Hypothesis costs several times what these few draws and their cases do.
+        return [*filter(None, (draw_any(space, rng.random, scale=1) for _ in range(anywhere)))]
+    from opconform.conformance.cases.search import searched_plans
+
+    plans = searched_plans(space, anywhere=anywhere, roomy=roomy, scale=settings.scale, seed=seed)
+    if effort == "thorough":
+        plans += _made(thresholds.vast(Survey(space, QUICK_SAMPLES)))
+    return plans
+
+
+def _choices(space: Space) -> int:
+    return max(len(space.operator.choices), 4)
 
 
 def planned(space: Space, effort: str, seed: int, beside: Collection[DType] = ()) -> list[Plan]:
@@ -150,23 +164,12 @@ def planned(space: Space, effort: str, seed: int, beside: Collection[DType] = ()
 
     `beside` has the dtypes in which the run tests this kernel.
     """
-    settings, choices = _EFFORTS[effort], max(len(space.operator.choices), 4)
+    settings, sharers = _EFFORTS[effort], _sharers(space, effort, beside)
+    share = 1 / len(sharers) if space.dtype in sharers else 0
     rng = random.Random(f"{seed} {space.operator.name} {space.dtype}")
-    fixed, anywhere = fixed_plans(space, effort, seed, beside), int(settings.anywhere * choices)
-    share = _share_of_variations(space, effort, beside)
-    if effort == "quick":
-        # Starting Hypothesis costs several times what these few draws and their cases do.
-        drawn = [*filter(None, (draw_any(space, rng.random, scale=1) for _ in range(anywhere)))]
-    else:
-        from opconform.conformance.cases.search import searched_plans
-
-        roomy = int(share * settings.roomy * choices)
-        drawn = searched_plans(
-            space, anywhere=anywhere, roomy=roomy, scale=settings.scale, seed=seed
-        )
-    drawn += neighbours(space, fixed, int(share * settings.neighbours * choices**2), rng)
-    if effort == "thorough":
-        drawn += _made(thresholds.vast(Survey(space, QUICK_SAMPLES)))
+    fixed = fixed_plans(space, effort, seed, beside)
+    drawn = _drawn_plans(space, effort, seed, share, rng)
+    drawn += neighbours(space, fixed, int(share * settings.neighbours * _choices(space) ** 2), rng)
     fixed *= settings.rounds
     seeded = [plan.seeded(seed, space.dtype, index) for index, plan in enumerate(fixed + drawn)]
     return [

@@ -49,10 +49,8 @@ def _slab_by_slab(r: Recipe) -> Array:
 
 def medley(r: Recipe, *, has_rows: bool) -> Array:
     """`has_rows` tells whether the elements of any of the call's tensors meet along an axis."""
-    allowed = r.tensor.values
-    is_index = r.dtype.kind == "bool" or (r.dtype.kind == "integer" and allowed.binding)
-    if r.count and allowed.along:
+    if r.count and r.tensor.values.along:
         return _slab_by_slab(r)
-    if r.count and not has_rows and not is_index and (r.singled_out or r.pick(0, 1)):
+    if r.count and not has_rows and not r.tensor.is_index and (r.singled_out or r.pick(0, 1)):
         return _element_by_element(r)
     return fill(replace(r, kind="normal"))

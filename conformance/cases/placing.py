@@ -26,9 +26,10 @@ def _in_order(shape: Shape, order: list[int]) -> list[int]:
 def _some_axes(shape: Shape, rng: random.Random) -> list[int]:
     """One or more of the axes whose stride matters."""
     axes = [axis for axis, size in enumerate(shape) if size > 1]
-    return (
-        rng.sample(axes, rng.choice((1, 1, len(axes), rng.randint(1, len(axes))))) if axes else []
-    )
+    if not axes:
+        return []
+    count, one = rng.randint(1, len(axes)), [rng.choice(axes)]
+    return rng.choice((one, one, axes, axes[:count], axes[-count:], rng.sample(axes, count)))
 
 
 def _permuted(shape: Shape, rng: random.Random) -> list[int]:
@@ -69,7 +70,7 @@ def _reversed(shape: Shape, rng: random.Random) -> list[int]:
 
 def _odd_strides(shape: Shape, rng: random.Random) -> list[int]:
     pairs = zip(shape, row_major(shape), strict=True)
-    return [rng.choice((1, 3, 7, 1001)) if size == 1 else stride for size, stride in pairs]
+    return [rng.choice((0, 1, 0, 3, 7, 1001)) if size == 1 else stride for size, stride in pairs]
 
 
 _RANDOM_STRIDES: dict[str, Callable[[Shape, random.Random], list[int]]] = {

@@ -47,6 +47,14 @@ class Plan:
         return (self.seed >> 32) - 1 if self.seed >> 32 else None
 
     @property
+    def is_plain(self) -> bool:
+        """Dense, with nothing that is empty and no second call."""
+        return self.description["sequence"] == SINGLE and all(
+            x.size and self.description[f"{x.name}_layout"] == "contiguous"
+            for x in self.call.present
+        )
+
+    @property
     def peculiarities(self) -> Description:
         """The choices that are not at their simplest."""
         return {

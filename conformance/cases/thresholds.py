@@ -8,9 +8,9 @@ from opconform.conformance.cases.drawing import COSTLIEST, draw
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Deferred, Survey
 from opconform.spec.choices import Description
-from opconform.spec.operator import Accuracy
+from opconform.spec.operator import Accuracy, Operator
 
-PAST_4096, PAST_65536 = 4103, 65543  # past the threshold, with a tail of their own
+PAST_4096, PAST_32768, PAST_65536 = 4103, 32775, 65543  # each with a tail of its own
 # The minor axes that CUDA kernels put on a grid's y and z, which end at 65,535.
 GRID_AXES = ("rows", "batch")
 
@@ -52,15 +52,32 @@ def _in_turn(deferred: Deferred, turn: int) -> Plan | None:
     return (plan := deferred()) and plan.in_turn(turn)
 
 
+def _longest(operator: Operator) -> int:
+    """Scans in blocks of 1,024 gain a third level at 2^20, and vocabularies pass 2^17."""
+    if operator.forward or operator.accuracy is Accuracy.RANDOM:
+        return PAST_65536
+    is_cheap = operator.sums or operator.accuracy in (Accuracy.EXACT, Accuracy.SELECTED)
+    return (2**20 if is_cheap else 2**17) + PAST_4096
+
+
 def longest_among_others(survey: Survey) -> Iterator[Deferred]:
-    """Past 65,536 with no option plain, and not as one row or one column."""
+    """As long as is affordable, and not as one row or one column."""
+    if "data_format" in survey.choices:
+        return
+    values = {"values": [*survey.revealing(), "spike"][0]}
     for size in survey.sizes:
         others = [other.name for other in survey.major if other is not size]
-        if size.name == "batch" and len(others) > 2 and "data_format" not in survey.choices:
+        if size.name == "batch" and len(others) > 2:
             yield survey.later({size.name: PAST_65536}, survey.contrary(), budget=PAST_65536)
-        elif not size.minor and len(others) == 1 and "data_format" not in survey.choices:
-            wishes = survey.plainest() | {"values": [*survey.revealing(), "spike"][0]}
-            yield survey.later({size.name: PAST_65536, others[0]: 2}, wishes, budget=PAST_65536)
+        elif not size.minor and len(others) == 1:
+            for length in sorted({PAST_65536, _longest(survey.space.operator)}):
+                pins = {size.name: length, others[0]: 2}
+                yield survey.later(pins, survey.plainest() | values, budget=length)
+        elif not size.minor and len(others) == 2 and not survey.space.operator.forward:
+            # Tiled kernels take over only when the other sides fill a tile.
+            wishes = survey.contrary() | values | {each.name: 1 for each in survey.sizes}
+            pins = {size.name: PAST_32768, **dict.fromkeys(others, 17)}
+            yield survey.later(pins, wishes, budget=2**17)
 
 
 def long_and_wide(survey: Survey) -> Iterator[Deferred]:

@@ -19,7 +19,7 @@ from opconform.reference.idioms import (
     unjudged,
 )
 from opconform.reference.relations import conserving
-from opconform.spec.dtypes import Array
+from opconform.spec.dtypes import BFLOAT16, Array
 
 add, subtract, multiply, divide, pow_ = np.add, np.subtract, np.multiply, np.divide, np.power
 maximum, minimum, atan2, hypot = np.maximum, np.minimum, np.atan2, np.hypot
@@ -98,10 +98,22 @@ def remainder_grad(dy: Real, x: Real, y: Real) -> Real:
     return _gathered(x, y, dy, unjudged(-dy * quotient, where=undecided))
 
 
+def _power_below(x: Real, y: Real) -> Real:
+    """x^(y - 1). A small whole y less one is exact in every dtype, so x may then be negative."""
+    exponent = centres(y)
+    mirrored = (
+        (centres(x) < 0) & (exponent % 1 == 0) & (np.abs(exponent) < 1 / BFLOAT16.unit_roundoff)
+    )
+    if not mirrored.any():
+        return np.power(x, y - 1)
+    magnitude = np.power(np.where(mirrored, -x, x), y - 1)
+    return np.where(mirrored & (exponent % 2 == 0), -magnitude, magnitude)
+
+
 def pow_grad(dy: Real, x: Real, y: Real) -> Real:
     result = np.power(x, y)
     # Some kernels have y * result / x, and frameworks each choose their own values at x = 0.
-    x_slope = unjudged(y * np.power(x, y - 1), where=out_of_range(result) | (x == 0))
+    x_slope = unjudged(y * _power_below(x, y), where=out_of_range(result) | (x == 0))
     # x^0 is a constant: kernels mask that dy, or multiply it by zero.
     x_slope = unjudged(x_slope, where=(y == 0) & non_finite(dy))
     return _from_slopes(dy, x, y, x_slope, result * np.log(x))
