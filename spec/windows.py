@@ -30,6 +30,21 @@ def explicit_pads(
     return tuple((total // 2, total - total // 2) for total in totals)
 
 
+def convolved_sizes(
+    padding: str | Pads,
+    sizes: Sequence[int],
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    dilation: Sequence[int],
+) -> list[int]:
+    """How many windows of a convolution each axis has."""
+    pads = explicit_pads(padding, sizes, kernel, stride, dilation)
+    return [
+        (size + sum(pad) - reach(taps, spread)) // step + 1
+        for size, pad, taps, step, spread in zip(sizes, pads, kernel, stride, dilation, strict=True)
+    ]
+
+
 def transposed_window(
     padding: str | Pads,
     sizes: Sequence[int],

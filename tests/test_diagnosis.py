@@ -72,3 +72,12 @@ def test_where_the_errors_lie(index, said):
 def test_scattered_errors_have_no_place():
     rng = np.random.default_rng(0)
     assert not any(location(rng.random((20, 70)) < 0.01) for _ in range(200))
+
+
+def test_a_rare_value_is_not_taken_for_a_size():
+    def kernel(x):
+        return np.where((x > 0.7) & (x < 0.7005), x, -x)
+
+    finding = findings_of(opconform.check, "negative", kernel, dtypes=["float32"])[0]
+    assert "x (1,) contiguous" in finding.message
+    assert "needs: particular values" in finding.message

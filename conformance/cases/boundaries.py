@@ -33,12 +33,15 @@ def each_option(survey: Survey, earlier: Iterable[Plan]) -> Iterator[Deferred]:
 
 
 def rare_options_among_others(survey: Survey) -> Iterator[Deferred]:
-    """Each that selects a shape or a path, unlike a number: with plain options, and with none."""
+    """Each that selects a shape or a path, unlike a number, beside each common option."""
     roomy = {size.name: survey.rng.choice((2, 3)) for size in survey.sizes if size.minor}
     for option in survey.own:
+        others = [other for other in survey.own if other is not option]
+        turns = min(max((len(other.common) for other in others), default=1), 4)
         for value in (value for value in option.rare if isinstance(value, tuple | str)):
-            for others in (survey.plainest(), survey.contrary()):
-                wishes = others | roomy | {"rank": 4}
+            for turn in range(turns):
+                wishes = {other.name: other.common[turn % len(other.common)] for other in others}
+                wishes |= survey.plain | roomy | {"rank": 4}
                 yield survey.later({option.name: value}, wishes, budget=2 * SMALL)
 
 

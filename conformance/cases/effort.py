@@ -19,7 +19,7 @@ from opconform.spec.dtypes import BFLOAT16, FLOAT16, FLOAT32, FLOAT64, FLOATS, D
 @dataclass(frozen=True)
 class Effort:
     anywhere: float  # cases from anywhere in the domain, for each named choice of the operator
-    roomy: float = 0  # cases with several long axes, for each named choice
+    roomy: float = 0  # cases with several long axes, for each thing that may select a path
     neighbours: float = 0  # variations of the fixed cases, for each pair of named choices
     scale: int = 1  # a factor on the size of those
     rounds: int = 1  # how often the fixed cases are run, with new values
@@ -143,7 +143,7 @@ def _drawn_plans(
     space: Space, effort: str, seed: int, share: float, rng: random.Random
 ) -> list[Plan]:
     settings, choices = _EFFORTS[effort], _choices(space)
-    anywhere, roomy = int(settings.anywhere * choices), int(share * settings.roomy * choices)
+    anywhere, roomy = int(settings.anywhere * choices), int(share * settings.roomy * _paths(space))
     if effort == "quick":
         # Starting Hypothesis costs several times what these few draws and their cases do.
         return [*filter(None, (draw_any(space, rng.random, scale=1) for _ in range(anywhere)))]
@@ -157,6 +157,14 @@ def _drawn_plans(
 
 def _choices(space: Space) -> int:
     return max(len(space.operator.choices), 4)
+
+
+def _paths(space: Space) -> int:
+    """A rough count of what may select a path. A kernel of one shape mostly has one flat loop."""
+    operator = space.operator
+    if operator.is_elementwise and "broadcast" not in operator.choices:
+        return 3 + len(operator.attributes)
+    return max(len(operator.choices), 10)
 
 
 def planned(space: Space, effort: str, seed: int, beside: Collection[DType] = ()) -> list[Plan]:

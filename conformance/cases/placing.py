@@ -64,7 +64,8 @@ def _broadcast(shape: Shape, rng: random.Random) -> list[int]:
 
 
 def _reversed(shape: Shape, rng: random.Random) -> list[int]:
-    axes = _some_axes(shape, rng)
+    # A fault that needs one reversed axis mostly shows with all of them reversed.
+    axes = _some_axes(shape, rng) if rng.random() < 0.5 else range(len(shape))
     return [-stride if axis in axes else stride for axis, stride in enumerate(row_major(shape))]
 
 
@@ -82,8 +83,16 @@ _RANDOM_STRIDES: dict[str, Callable[[Shape, random.Random], list[int]]] = {
 }
 
 
-def _on_one_axis(shape: Shape, layout: str, axis: int) -> Shape:
-    """`axis` is swapped with the one before it, is broadcast, or has every second element."""
+def turns_of(layout: str, rank: int) -> int:
+    """In how many fixed ways the layout can be made."""
+    return {"permuted": rank - 1, "broadcast": rank + (rank > 2), "sliced": rank}.get(layout, 0)
+
+
+def _in_turn(shape: Shape, layout: str, turn: int) -> Shape:
+    """One axis is swapped with the one before it, is broadcast, or has every second element."""
+    axis = -1 - turn
+    if turn == len(shape):  # as w.T.expand(...) leaves a matrix
+        return (*(0,) * (len(shape) - 2), 1, shape[-2])
     if layout == "permuted":
         order = [*range(len(shape))]
         order[axis - 1], order[axis] = order[axis], order[axis - 1]
@@ -98,8 +107,8 @@ def _on_one_axis(shape: Shape, layout: str, axis: int) -> Shape:
 def _strides(shape: Shape, layout: str, channel_axis: int, seed: int, turn: int | None) -> Shape:
     if 0 in shape or not shape:
         return row_major(shape)
-    if turn is not None and layout in BY_AXIS and turn < len(shape) - (layout == "permuted"):
-        return _on_one_axis(shape, layout, -1 - turn)
+    if turn is not None and turn < turns_of(layout, len(shape)):
+        return _in_turn(shape, layout, turn)
     if layout == "channels_last" and len(shape) > 2:
         channels = channel_axis % len(shape)
         return tuple(_in_order(shape, [*(a for a in range(len(shape)) if a != channels), channels]))

@@ -90,7 +90,8 @@ def long_and_wide(survey: Survey) -> Iterator[Deferred]:
         for long, wide in permutations(survey.major, 2):
             sizes = {size.name: 1 if size.minor else 2 for size in survey.sizes}
             affine = {o.name: True for o in survey.own if o.name in ("weight", "bias")}
-            wishes = {**survey.contrary(), **sizes, **affine, "rank": 2}
+            rank = 4 if "data_format" in survey.choices else 2
+            wishes = {**survey.contrary(), **sizes, **affine, "rank": rank}
             wishes["values"] = next(iter(survey.revealing()[:1]), "normal")
             pins = {long.name: PAST_4096, wide.name: 35}
             yield survey.later(pins, wishes, budget=2**14)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import combinations, count, cycle, islice, permutations
 
 from opconform.conformance.cases.layers import layers
-from opconform.conformance.cases.placing import BY_AXIS
+from opconform.conformance.cases.placing import BY_AXIS, turns_of
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Survey
 from opconform.spec.choices import Choice, Description, Infeasible, Option
@@ -112,21 +112,15 @@ class TypicalCases:
             ranks = (len(x.shape) for x in each.call.present)
             by_ranks.setdefault(tuple(rank for rank in ranks if rank > 1), each)
         hosts = [each for ranks, each in by_ranks.items() if ranks][:RANK_SCENES]
+        # A broadcast index repeats, which matters under some options only.
+        has_indices = "indices" in self._space.operator.tensors
+        by_layout = {"broadcast": plans[:MAIN_SCENES] if has_indices else hosts, "permuted": hosts}
         for layout in (each for each in BY_AXIS if each in self._space.layouts):
-            # A broadcast index repeats, which matters under some options only.
-            has_indices = "indices" in self._space.operator.tensors
-            others = plans[:MAIN_SCENES] if has_indices and layout == "broadcast" else plans[:1]
-            for host in hosts if layout == "permuted" else others:
-                for tensor in host.call.present:
-                    plan = self._space.described(
-                        {**host.description, f"{tensor.name}_layout": layout}
-                    )
-                    turns = (
-                        range(len(tensor.shape) - (layout == "permuted"))
-                        if len(tensor.shape) > 1
-                        else ()
-                    )
-                    yield from (plan.in_turn(turn) for turn in turns if plan)
+            for host in by_layout.get(layout, plans[:1]):
+                for tensor in (x for x in host.call.present if len(x.shape) > 1):
+                    changed = {**host.description, f"{tensor.name}_layout": layout}
+                    if plan := self._space.described(changed):
+                        yield from map(plan.in_turn, range(turns_of(layout, len(tensor.shape))))
 
     def _with_tails(self) -> Iterator[Plan | None]:
         """Each scene with a major axis past a tile of 64. With many axes, they take turns."""

@@ -18,7 +18,7 @@ from opconform.conformance.diagnosis.location import location, tail_of
 from opconform.conformance.diagnosis.operands import operand_needs
 from opconform.conformance.diagnosis.options import option_needs, values_need
 from opconform.conformance.diagnosis.probing import Prober
-from opconform.conformance.diagnosis.simplifying import simplified
+from opconform.conformance.diagnosis.simplifying import one_element, simplified
 from opconform.conformance.diagnosis.sizes import SizeNeed, size_names, size_needs
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
@@ -29,6 +29,7 @@ from opconform.spec.choices import Description, Size
 
 LARGEST_PROBED = 2**21
 AMPLE = 48  # wrong elements, enough to show a pattern and to test explanations
+RARE_VALUES = "particular values, such as these"
 # With these, more elements only give a rare value more chances: a threshold would mislead.
 _BY_CHANCE = (
     "zero_sign",
@@ -72,10 +73,11 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     if diagnosis.cause:
         return fault, diagnosis  # what seems to be needed would be luck
 
-    trial, failure = simplified(prober)
-    values = values_need(prober)
+    alone = one_element(prober)
+    trial, failure = alone or simplified(prober)
+    values = values_need(prober) or (RARE_VALUES if alone else None)
     # With few elements, whether an unusual value turns up is luck, and any choice seems to matter.
-    by_luck = values is not None and not prober.enlarge()
+    by_luck = values is not None and (alone is not None or not prober.enlarge())
     sizes = size_needs(prober) if values is None else []
     prober.renew()
     roomy_plan, roomy = _roomy(prober, sizes)

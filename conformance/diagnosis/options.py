@@ -33,6 +33,7 @@ _VALUES = {
     "sorted": "terms sorted by sign",
     "positive": "positive values",
     "negative": "negative values",
+    "medley": "unusual values",
 }
 _BROADCAST = {
     frozenset({"y", "both"}): "y is broadcast",

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from opconform.backends.runner import Invocation
+from opconform.conformance.cases.case import realise
+from opconform.conformance.cases.placing import place
 from opconform.conformance.diagnosis.probing import Prober
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Trial, try_case
@@ -15,6 +18,7 @@ from opconform.spec.rounding import nearest, widen
 
 LARGEST = 2**15
 MOST_ATTEMPTS = 60
+WHOLE_VECTORS = 64
 ONE_BY_ONE = 8  # in tensors this small, each element is tried alone
 
 
@@ -49,6 +53,32 @@ def simplified(prober: Prober) -> tuple[Trial, Failure]:
             if found is not None and (found.gate, found.special) == ("bound", failure.special):
                 trial, failure = attempt, found
     return trial, failure
+
+
+def one_element(prober: Prober) -> tuple[Trial, Failure] | None:
+    """A much smaller case made of the worst element's inputs alone, if that fails too.
+
+    Then the size of an elementwise case only gave a rare value its chance.
+    """
+    fault, examiner = prober.fault, prober.examiner
+    (call, *others), worst = fault.trial.case.calls, fault.failure.worst
+    inputs = [placed.array for placed in call.tensors if placed]
+    if others or worst is None or not fault.trial.case.operator.is_elementwise:
+        return None
+    if len({x.shape for x in inputs}) > 1:
+        return None
+    options = {name: fault.plan.description.get(name) for name in call.attributes}
+    for length in (n for n in (1, WHOLE_VECTORS) if 4 * n <= inputs[0].size):
+        plan = examiner.space.described({**options, "rank": 1, "columns": length})
+        if plan is None or {x.shape for x in plan.call.present} != {(length,)}:
+            continue
+        tensors = tuple(place(np.full(length, x[worst.index]), "contiguous") for x in inputs)
+        case = realise(examiner.space, plan)
+        case = replace(case, calls=(Invocation(tensors, call.attributes),), sampled=False)
+        attempt = try_case(examiner.executor, examiner.kernel, case, fault.trial.precision)
+        if found := prober.recurs(fault.plan.description, attempt):
+            return attempt, found
+    return None
 
 
 def _simplifications(tensor: Tensor) -> Iterator[tuple[int, slice]]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from typing import Any, TypeAlias
 
 from opconform.spec.dtypes import Shape
 from opconform.spec.operator import Operator
+from opconform.spec.windows import convolved_sizes, pooled_size
 
 Labels: TypeAlias = tuple[str | None, ...]  # for each axis; None where it cannot be cut
 Shapes: TypeAlias = Sequence[Any]  # a shape for each tensor, None for an absent one
@@ -96,18 +98,24 @@ def _linear(shapes: Shapes, _: Attributes) -> Axes:
     return Axes([(*leading, None), ("columns", None), ("columns",)], [(*leading, "columns")], _none)
 
 
+def _spatial(shape: Shape, attributes: Attributes) -> Sequence[int]:
+    return shape[2:] if attributes["data_format"] == "NCHW" else shape[1:-1]
+
+
 def _convolution(shapes: Shapes, attributes: Attributes, *, filter_axis: int = 0) -> Axes:
     rank, channels = len(shapes[0]), _channel_axis(attributes)
     cut = attributes["groups"] == 1
     result = _only(rank, batch=0, filters=channels) if cut else _only(rank, batch=0)
     weight = _only(rank, filters=filter_axis) if cut else ()
-    thinning = 1 if filter_axis else prod(attributes["stride"])
+    sizes = _spatial(shapes[0], attributes)
+    if not filter_axis:  # a transposed convolution has a window for each input cell
+        geometry = attributes["stride"], attributes["dilation"]
+        sizes = convolved_sizes(attributes["padding"], sizes, shapes[1][2:], *geometry)
 
     def work(block: Shapes) -> int:
         x, kernel = block[0], block[1]
-        places = prod(x) // max(x[channels], 1) // thinning
         windows = (kernel[1] if filter_axis else x[channels]) * prod(kernel[2:])
-        return int(places * max(windows // 4, kernel[filter_axis]))
+        return int(x[0] * prod(sizes) * max(windows // 4, kernel[filter_axis]))
 
     return Axes([_only(rank, batch=0), weight, ("filters",) * cut, result], [result], work)
 
@@ -123,12 +131,16 @@ def _each_sample(shapes: Shapes, _: Attributes) -> Axes:
 
 def _each_plane(shapes: Shapes, attributes: Attributes) -> Axes:
     labels = _only(len(shapes[0]), batch=0, channels=_channel_axis(attributes))
-    taps = prod(attributes.get("kernel", ())) // prod(attributes.get("stride", ())) + 1
-    size = prod(attributes.get("size", ())) * 9
+    sizes = _spatial(shapes[0], attributes)
+    cells = prod(attributes.get("size", ())) * 9
+    if "kernel" in attributes:
+        window = (attributes[name] for name in ("kernel", "stride", "padding"))
+        windows = map(partial(pooled_size, ceil_mode=True), sizes, *window)
+        cells = prod(windows) * prod(attributes["kernel"])
 
     def work(block: Shapes) -> int:
         x = block[0]
-        return int(max(prod(x) * taps, x[0] * x[_channel_axis(attributes)] * size))
+        return int(x[0] * x[_channel_axis(attributes)] * (prod(sizes) + cells))
 
     return Axes([labels, *[("channels",)] * 4], [labels], work)
 

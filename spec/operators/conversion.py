@@ -60,8 +60,10 @@ def cast(pick: Picker) -> Call:
 
 def _scaling(pick: Picker, quantised: DType) -> tuple[Shape, Tensor, Tensor, int | None]:
     shape = pick.shape()
-    axis = pick.such_as("axis", None, *dict.fromkeys((-1, 0, len(shape) // 2)[: len(shape) * 2]))
-    if axis is not None and not -len(shape) <= axis < len(shape):
+    rank = len(shape)
+    rare = (*range(2, rank), *range(-rank, -1))
+    axis = pick.such_as("axis", None, *(-1, 0, 1)[: rank + 1 if rank else 0], rare=rare)
+    if axis is not None and not -rank <= axis < rank:
         raise Infeasible("axis")
     each = () if axis is None else (shape[axis],)
     zero_point = pick.tensor("zero_point", each, dtype=quantised)

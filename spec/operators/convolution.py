@@ -8,7 +8,7 @@ from typing import Any
 from opconform.spec.domain import SPATIAL_AXES, Call, Picker, formatted
 from opconform.spec.dtypes import Shape
 from opconform.spec.operator import Accuracy, declare
-from opconform.spec.windows import explicit_pads, reach, transposed_window
+from opconform.spec.windows import convolved_sizes, reach, transposed_window
 
 EDGES = (
     "A non-finite weight is not judged at the outputs where it meets padding.",
@@ -61,12 +61,12 @@ def _window(pick: Picker, rank: int) -> Window:
     stride = pick.such_as(
         "stride",
         *per_axis(rank, (1, 1, 1), (2, 2, 2), (1, 1, 2), (1, 2, 1)),
-        rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1), (4, 4, 4), (2, 1, 5)),
+        rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1), (4, 4, 4), (2, 1, 5), (1, 2, 16)),
     )
     dilation = pick.such_as(
         "dilation",
         *per_axis(rank, (1, 1, 1), (2, 2, 2), (1, 1, 2), (1, 2, 1)),
-        rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1)),
+        rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1), (1, 4, 9)),
     )
     none, one, two = (0, 0), (1, 1), (2, 2)
     padding = pick.such_as(
@@ -101,11 +101,7 @@ def convolution(pick: Picker, rank: int) -> Call:
     for index, (axis, span) in enumerate(zip(window.axes, spans, strict=True)):
         padded = span if padding == "SAME" else 0 if padding == "VALID" else sum(padding[index])
         sizes.append(pick.size(axis, least=max(span - padded, 1), minor=axis != "width"))
-    pads = explicit_pads(padding, sizes, window.kernel, stride, dilation)
-    outputs = [
-        (size + sum(pad) - span) // step + 1
-        for size, pad, span, step in zip(sizes, pads, spans, stride, strict=True)
-    ]
+    outputs = convolved_sizes(padding, sizes, window.kernel, stride, dilation)
     call = Call(
         pick.image("x", (window.batch, window.channels, *sizes), data_format),
         pick.tensor("weight", (window.filters, window.channels // groups, *window.kernel)),

@@ -153,7 +153,7 @@ def linspace(pick: Picker) -> Call:
 def eye(pick: Picker) -> Call:
     """A matrix with one at [i, j] where j - i = k, and zero elsewhere."""
     n_rows, n_cols = pick.size("n_rows"), pick.size("n_cols")
-    k = pick.such_as("k", 0, rare=(1, -1, 2, -3, 17, -5000))
+    k = pick.such_as("k", 0, 1, -1, rare=(2, -3, 17, -5000))
     call = Call(n_rows=n_rows, n_cols=n_cols, k=k, dtype=pick.dtype.name)
     return call.returning((n_rows, n_cols))
 

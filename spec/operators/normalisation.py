@@ -24,8 +24,9 @@ def _affine(pick: Picker, size: int, *names: str) -> list[Tensor]:
 
 
 def _over_the_last_axis(pick: Picker, *affine: str) -> Call:
-    rank, columns = pick.one_of("rank", 2, 3, 1), pick.size("columns", least=1)
-    leading = [pick.size(name, minor=name == "batch") for name in ("rows", "batch")[: rank - 1]]
+    rank, columns = pick.one_of("rank", 2, 3, 1, rare=(4,)), pick.size("columns", least=1)
+    names = ("rows", "batch", "outer")[: rank - 1]
+    leading = [pick.size(name, minor=name != "rows") for name in names]
     x = pick.tensor("x", (*reversed(leading), columns), Values(along=(-1,), inert=0))
     return Call(x, *_affine(pick, columns, *affine), eps=_eps(pick))
 

@@ -80,9 +80,10 @@ def matmul(pick: Picker) -> Call:
 )
 def linear(pick: Picker) -> Call:
     """x @ weight.T + bias. x is (..., depth), weight is (columns, depth), and bias is optional."""
-    rank = pick.one_of("rank", 2, 3, 1)
+    rank = pick.one_of("rank", 2, 3, 1, rare=(4,))
     rows, depth, columns = _sizes(pick)
-    leading = (pick.size("batch", minor=True), rows) if rank == 3 else (rows,)[: rank - 1]
+    batches = [pick.size(name, minor=True) for name in ("batch", "outer")[: max(rank - 2, 0)]]
+    leading = (*reversed(batches), rows)[: rank - 1]
     return Call(
         pick.tensor("x", (*leading, depth)),
         pick.tensor("weight", (columns, depth)),

@@ -8,8 +8,8 @@ from opconform.spec.domain import Call, Picker, Values
 from opconform.spec.dtypes import FLOATS, INT32, INT64, NUMBERS, Shape
 from opconform.spec.operator import Accuracy, declare, define
 
-_REDUCED = ("length", "length_2", "length_3", "length_4")
-_KEPT = ("rows", "batch", "planes", "outer")
+_REDUCED = ("length", "length_2", "length_3", "length_4", "length_5")
+_KEPT = ("rows", "batch", "planes", "outer", "outermost")
 _SUMMABLE = (*FLOATS, INT32, INT64)
 OVERFLOW = "Not judged where some order of the terms overflows the compute type."
 WRAPS = "Integer results keep the dtype of x, and wrap around."
@@ -36,11 +36,11 @@ def _values(shape: Shape, axes: Shape, inert: float | None) -> Values:
 
 
 def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any) -> Call:
-    rank = pick.one_of("rank", 2, 1, 3, 4, rare=(0,) * (least <= 1))
-    common = [(-1,), None, (0,), (1,), (0, 2)][: (0, 3, 3, 5, 5)[rank]] or [None]
+    rank = pick.one_of("rank", 2, 1, 3, 4, rare=(5, *(0,) * (least <= 1)))
+    common = [(-1,), None, (0,), (1,), (0, 2)][: (0, 3, 3, 5, 5, 5)[rank]] or [None]
     rare = [(rank - 1,), (-rank,), (1, 0), (-2, -1), (1, 2), (-1, 0, 1), (2, 3), (0, 2, 3)]
-    rare += [(2,), (0, 1, 2), (1, 3), (0, 3), (1, 2, 3), (0, 1, 3)]
-    axis = pick.such_as("axis", *common, rare=tuple(rare[: (0, 0, 4, 6, 14)[rank]]))
+    rare += [(2,), (0, 1, 2), (1, 3), (0, 3), (1, 2, 3), (0, 1, 3), (2, 3, 4), (0, 2, 4)]
+    axis = pick.such_as("axis", *common, rare=tuple(rare[: (0, 0, 4, 6, 14, 16)[rank]]))
     keepdims = pick.flag("keepdims")
     axes = tuple(range(rank)) if axis is None else axis
     shape = _shape(pick, rank, axes, least)
@@ -51,9 +51,9 @@ def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any)
 
 
 def _along_one_axis(pick: Picker, least: int, inert: float | None = None) -> Call:
-    rank = pick.one_of("rank", 2, 1, 3, 4)
+    rank = pick.one_of("rank", 2, 1, 3, 4, rare=(5,))
     axis = pick.such_as(
-        "axis", *(-1, 0, 1)[: (2, 2, 3, 3)[rank - 1]], rare=(rank - 1, -rank, *[-2] * (rank > 2))
+        "axis", *(-1, 0, 1)[: (2, 2, 3, 3, 3)[rank - 1]], rare=(rank - 1, -rank, *[-2] * (rank > 2))
     )
     shape = _shape(pick, rank, (axis,), least)
     return Call(pick.tensor("x", shape, _values(shape, (axis,), inert)), axis=axis)

@@ -103,7 +103,7 @@ def cross_entropy(pick: Picker) -> Call:
     int64 label is ignore_index. reduction is "none", "sum" or "mean".
     """
     reduction = pick.one_of("reduction", "none", "mean", "sum")
-    ignore_index = pick.such_as("ignore_index", -100, -1, 0)
+    ignore_index = pick.such_as("ignore_index", -100, -1, 0, rare=(1, 255))
     rows, classes = pick.size("rows", least=1), pick.size("classes", least=1)
     labels = Values(0, classes - 1, binding=True, also=ignore_index)
     return Call(
