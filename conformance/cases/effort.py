@@ -76,7 +76,7 @@ def _lean(survey: Survey, turn: int) -> list[Plan]:
 
 def _singles(survey: Survey, typical: TypicalCases) -> list[Plan]:
     """Each choice on its own, in small cases."""
-    plans = typical.small()
+    plans = typical.small() + typical.degenerate()
     return plans + _made(
         boundaries.each_option(survey, plans),
         boundaries.each_kind_of_values(survey),
@@ -105,6 +105,7 @@ def _conjunctions(survey: Survey) -> list[Deferred]:
         *boundaries.usual_lengths_among_others(survey),
         *thresholds.long_and_wide(survey),
         *thresholds.longest_among_others(survey),
+        *thresholds.longest_outer_axes(survey),
         *thresholds.bulky_among_others(survey),
         *boundaries.empty_among_others(survey),
     ]

@@ -187,7 +187,10 @@ def _attentions() -> Iterator[Description]:
         if not causal:
             yield {**common, "queries": 1, "keys": 1031, "depth": 8, "batch": 1, "values": "comb"}
     for depth in (64, 80, 96, 128, 256):
-        yield {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 1, "depth": depth}
+        head = {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 1, "depth": depth}
+        yield head
+        # As a model leaves them: (batch, length, heads, depth), with two axes swapped.
+        yield head | {f"{name}_layout": "permuted" for name in "qkv"} | {"turn": 1}
     for causal in (False, True):
         one_head = {"kv_heads": 1, "batch": 1, "causal": causal}
         yield {**one_head, "lengths": "equal", "queries": 131, "depth": 16}

@@ -36,7 +36,9 @@ def _permuted(shape: Shape, rng: random.Random) -> list[int]:
     axes = list(range(len(shape)))
     shuffled = rng.sample(axes, len(axes))
     familiar = [axes[::-1], axes[:-2] + axes[:-3:-1], axes[:1] + axes[1:][-1:] + axes[1:-1]]
-    for order in rng.sample([shuffled, shuffled, *familiar], 5):
+    if len(axes) > 3:  # heads inside positions, as attention's tensors mostly are
+        familiar.append([*axes[:-3], axes[-2], axes[-3], axes[-1]])
+    for order in rng.sample([shuffled, shuffled, *familiar], 2 + len(familiar)):
         matter = [axis for axis in order if shape[axis] > 1]
         if matter != sorted(matter):
             return _in_order(shape, order)

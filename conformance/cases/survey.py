@@ -1,7 +1,7 @@
 """Learns which choices a space offers, and finds plans that have given values for them."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle, islice, product
 from math import prod
@@ -15,6 +15,8 @@ from opconform.spec.operator import merged_choices
 
 SAMPLES = 48
 COSTLIEST_FIXED = 2**21
+AFFORDABLE = 2**19  # whatever the budget, if no cheaper case has the pins
+RETRIES = 3
 
 # A plan that is not made until it is wanted, since a quick run keeps few of them.
 Deferred: TypeAlias = Callable[[], Plan | None]
@@ -113,20 +115,28 @@ class Survey:
         budget: int,
     ) -> Plan | None:
         """A plan that has the `pins`, and as many of the `wishes` as go with them."""
-        wanted = {**(wishes or {}), **pins}
         nearest, limit = None, OVERRUN * budget
         # Sizes that a kernel fixes multiply the cost of every case.
         limit = max(limit, min(limit * self._least_cost, COSTLIEST_FIXED), 2 * self._least_cost)
-        for _ in range(4):
+        for attempt, wanted in enumerate(self._attempts(pins, wishes or {})):
             plan = draw(self.space, self.rng.random, wanted, budget=budget, firm=pins, style=PLAIN)
-            if plan and plan.call.cost <= limit:
+            if plan and plan.call.cost <= max(limit, AFFORDABLE * (attempt > RETRIES)):
                 if all(among(plan.description.get(name, ...), (x,)) for name, x in pins.items()):
                     return plan
                 if all(offers(plan, name, value) for name, value in pins.items()):
                     nearest = plan
-            if hosts := self._hosts(pins):
-                wanted = {**(wishes or {}), **self._enablers(self.rng.choice(hosts), pins), **pins}
         return nearest
+
+    def _attempts(self, pins: Description, wishes: Description) -> Iterator[Description]:
+        """The wishes; then with options that offer the pins; then the cheapest case with them."""
+        yield wishes | pins
+        hosts = self._hosts(pins)
+        for _ in range(RETRIES):
+            enablers = self._enablers(self.rng.choice(hosts), pins) if hosts else {}
+            yield wishes | enablers | pins
+        cheapest = {name: choice.simplest for name, choice in self.choices.items()}
+        kept = {name: wishes[name] for name in ("values", "data_format") if name in wishes}
+        yield cheapest | kept | pins
 
     def _hosts(self, pins: Description) -> list[Plan]:
         hosts = self.samples

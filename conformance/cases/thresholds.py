@@ -7,24 +7,32 @@ from itertools import cycle, islice, permutations, product
 from opconform.conformance.cases.drawing import COSTLIEST, draw
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Deferred, Survey
-from opconform.spec.choices import Description
+from opconform.spec.choices import Description, Option
 from opconform.spec.operator import Accuracy, Operator
 
 PAST_4096, PAST_32768, PAST_65536 = 4103, 32775, 65543  # each with a tail of its own
 # The minor axes that CUDA kernels put on a grid's y and z, which end at 65,535.
 GRID_AXES = ("rows", "batch")
+OUTER_AXES = {
+    "rows": 3,
+    "planes": 3,
+    "batch": 4,
+    "height": 4,
+    "heads": 4,
+}  # with a rank that has it
 
 
 def long_axes(survey: Survey) -> Iterator[Deferred]:
-    """Each axis in turn past 4,096."""
+    """Each axis in turn past 4,096, or as long as it may be."""
     revealing = survey.revealing()
     for size in survey.sizes:
+        length = min(PAST_4096, size.most) if size.most and size.most >= 64 else PAST_4096
         variants = survey.variants(2 if size.minor else 6)
         count = max(len(variants), (2 if size.minor else 4) if revealing else 1)
         kinds = [*revealing[:2], "normal", *revealing[2:]]
         for variant, kind in islice(zip(cycle(variants), cycle(kinds)), count):
             wishes = {**survey.plain, **variant, "values": kind}
-            yield survey.later({size.name: PAST_4096}, wishes, budget=3 * PAST_4096)
+            yield survey.later({size.name: length}, wishes, budget=3 * PAST_4096)
 
 
 def long_and_unusual(survey: Survey) -> Iterator[Deferred]:
@@ -108,6 +116,18 @@ def longest_axes(survey: Survey) -> Iterator[Deferred]:
             for variant in survey.variants(1 if size.minor else count):
                 wishes = {**survey.plain, **variant, "values": next(kinds)}
                 yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536 + 2**10)
+
+
+def longest_outer_axes(survey: Survey) -> Iterator[Deferred]:
+    """Any axis may end up on a grid's y or z. Each mode has a kernel, and so a grid, of its own."""
+    mode = survey.choices.get("mode")
+    modes = mode.common if isinstance(mode, Option) else (None,)
+    for size in survey.sizes:
+        if size.minor and size.name in OUTER_AXES:
+            for each in modes if size.name not in GRID_AXES else modes[1:]:
+                ones = {other.name: 1 for other in survey.sizes}
+                wishes = survey.plainest() | ones | {"rank": OUTER_AXES[size.name], "mode": each}
+                yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536)
 
 
 def samples(survey: Survey) -> Iterator[Deferred]:

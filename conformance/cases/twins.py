@@ -25,7 +25,7 @@ def _layouts_for(tensor: Tensor) -> dict[str, float]:
         "misaligned": 1,
         "odd_strides": 1 in tensor.shape and axes > 0,
         # Indices and masks are expanded more often than not.
-        "broadcast": (axes > 0) * (5 if tensor.is_index else 1),
+        "broadcast": (axes > 0) * (6 if tensor.is_index else 1.5),
     }
 
 

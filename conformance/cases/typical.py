@@ -12,7 +12,7 @@ from opconform.conformance.cases.layers import layers
 from opconform.conformance.cases.placing import BY_AXIS, turns_of
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Survey
-from opconform.spec.choices import Choice, Description, Infeasible, Option
+from opconform.spec.choices import Choice, Description, Infeasible, Option, Size
 from opconform.spec.dtypes import Shape
 
 MOST_SCENES, VECTOR_SCENES, MAIN_SCENES, RANK_SCENES = 44, 32, 6, 4
@@ -39,6 +39,10 @@ class TypicalCases:
 
     def small(self) -> list[Plan]:
         return _distinct(self._each_scene())
+
+    def degenerate(self) -> list[Plan]:
+        """Early returns, and products that turn into vectors, come before any other choice."""
+        return _distinct(self._single_elements(), self._one_axis_short())
 
     def varied(self) -> list[Plan]:
         return _distinct(self._each_main_scene(), self._two_tiled(), self._one_long())
@@ -100,6 +104,19 @@ class TypicalCases:
         for scene in self._scenes[:VECTOR_SCENES]:
             matrix = {"rank": 2, "rows": 19} if scene["data_format"] is None else {}
             yield self._plan({"groups": 1, "height": 4, **matrix, **scene}, major=16, minor=2)
+
+    def _single_elements(self) -> Iterator[Plan | None]:
+        ones = dict.fromkeys((size.name for size in self._survey.sizes), 1)
+        for scene in self._main:
+            for rank in (2, 4) if "rank" in self._survey.choices else (4,):
+                yield self._space.described({**scene, **ones, "rank": rank})
+
+    def _one_axis_short(self) -> Iterator[Plan | None]:
+        """Each axis in turn empty, and of length 1."""
+        for plan in filter(None, map(self._plan, self._for_axes)):
+            for size in (x for x in plan.choices.values() if isinstance(x, Size)):
+                for length in (n for n in (0, 1) if size.fit(n) == n):
+                    yield self._space.described({**plan.description, size.name: length})
 
     def _each_axis_laid_out(self) -> Iterator[Plan]:
         """Each tensor with each axis in turn swapped, broadcast or sliced, among dense ones.
