@@ -168,11 +168,14 @@ def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
 
 
 def bulky_among_others(survey: Survey) -> Iterator[Deferred]:
-    """Past 2^18 under other options too, where the reference has one step or none."""
+    """Larger, or under other options too, where the reference is cheap."""
     operator = survey.space.operator
     is_cheap = operator.accuracy in (Accuracy.EXACT, Accuracy.ONE_STEP) and not operator.sums
     if is_cheap and any(option.name in operator.attributes for option in survey.own):
         yield from (partial(_grown, survey, variant, 2**18) for variant in survey.variants(4))
+    if operator.sums and len(survey.major) > 2 and not operator.forward:
+        # A product's large tiles start at about 512 on every side.
+        yield partial(_grown, survey, survey.plainest(), 6 * 2**20)
     if operator.accuracy is Accuracy.RANDOM and "tiny" in survey.kinds:
         # Small probabilities show how coarse a generator's steps are.
         yield partial(_grown, survey, {"values": "tiny"}, 2**17)
