@@ -8,6 +8,7 @@ from tests.kernels import (  # noqa: F401
     batch_7,
     batch_8,
     batch_9,
+    batch_10,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
