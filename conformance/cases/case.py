@@ -118,6 +118,7 @@ def _invocation(space: Space, plan: Plan, draw: int = 0) -> Invocation:
             position=position,
             leads=tensor is floats[0],
             singled_out=tensor is floats[seed % len(floats)],
+            alone=len(present) == 1,
             moderate=moderate,
             finite_only=space.finite_only,
             dtype=tensor.dtype,

@@ -20,8 +20,9 @@ def _main_axis(r: Recipe) -> int:
     return max(axes, key=shape.__getitem__) % len(shape)
 
 
-def _inert(r: Recipe) -> float:
+def _inert(r: Recipe, *, masked: bool = False) -> float:
     inert = r.tensor.values.inert or 0
+    inert = -inf if masked and inert < 0 else inert
     return -min(r.largest, 1e4) if inert == -inf and (r.finite_only or r.dtype is E4M3) else inert
 
 
@@ -58,7 +59,9 @@ def window(r: Recipe, axis: int) -> Array:
 
 def gaps(r: Recipe, values: Array) -> Array:
     """Whole blocks that have no effect on the result."""
-    return np.where(window(r, _main_axis(r)), values, np.array(_inert(r)).astype(values.dtype))
+    return np.where(
+        window(r, _main_axis(r)), values, np.array(_inert(r, masked=True)).astype(values.dtype)
+    )
 
 
 def balanced(r: Recipe) -> Array:

@@ -21,6 +21,7 @@ class Recipe:
     position: int  # among the call's tensors
     leads: bool  # the first tensor of the call
     singled_out: bool  # the one tensor that gets the unusual values, for kinds that have one
+    alone: bool  # the call has no other tensor
     moderate: bool
     finite_only: bool
     dtype: DType

@@ -70,6 +70,9 @@ def _longest(operator: Operator) -> int:
 
 def longest_among_others(survey: Survey) -> Iterator[Deferred]:
     """As long as is affordable, and not as one row or one column."""
+    if "window" in survey.choices:  # more cells than float16 can count
+        pins: Description = {"window": "whole image", "width": PAST_65536, "height": 1}
+        yield survey.later(pins, survey.plainest() | {"values": "offset"}, budget=PAST_65536)
     if "data_format" in survey.choices:
         return
     values = {"values": [*survey.revealing(), "spike"][0]}
@@ -81,6 +84,9 @@ def longest_among_others(survey: Survey) -> Iterator[Deferred]:
             for length in sorted({PAST_65536, _longest(survey.space.operator)}):
                 pins = {size.name: length, others[0]: 2}
                 yield survey.later(pins, survey.plainest() | values, budget=length)
+            if "comb" in survey.kinds:  # whole blocks of any size are masked
+                pins = {size.name: PAST_65536, others[0]: 3, "values": "gaps"}
+                yield survey.later(pins, survey.plainest(), budget=PAST_65536)
         elif not size.minor and len(others) == 2 and not survey.space.operator.forward:
             # Tiled kernels take over only when the other sides fill a tile.
             wishes = survey.contrary() | values | {each.name: 1 for each in survey.sizes}

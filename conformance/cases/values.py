@@ -206,13 +206,17 @@ def _every_value(r: Recipe) -> Array:
         bits = bits[: r.tensor.size]
         between = bits | r.rng.integers(2**16, size=bits.size, dtype=np.uint32)
         values = np.concatenate([bits[: r.tensor.size // 2], between]).view(np.float32)
-        values = np.where(np.isnan(values), np.nan, values).astype(r.dtype.numpy)
+        # Cut to 16 bits, these NaNs would be infinities. Others might be taken for poison.
+        is_kept = ~np.isnan(values) | (values.view(np.uint32) >> 16 & 0x7F == 0)
+        values = np.where(is_kept, values, np.nan).astype(r.dtype.numpy)
         if r.dtype is FLOAT64:
             values[-bits.size :] *= 1 + r.rng.random(bits.size) * FLOAT32.unit_roundoff
     else:
         bits = _every_pattern(r, r.dtype.size)
         is_usable = bits != poison(r.dtype, output=True) if r.dtype.is_float else ...
         values = bits[is_usable].view(r.dtype.numpy)
+    if r.dtype.is_float and not r.alone:
+        values[np.isnan(values)] = np.nan  # C leaves pow(x, 0) open for a signalling NaN
     return values[np.isfinite(values)] if r.finite_only and r.dtype.is_float else values
 
 

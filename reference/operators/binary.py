@@ -112,8 +112,9 @@ def _power_below(x: Real, y: Real) -> Real:
 
 def pow_grad(dy: Real, x: Real, y: Real) -> Real:
     result = np.power(x, y)
-    # Some kernels have y * result / x, and frameworks each choose their own values at x = 0.
-    x_slope = unjudged(y * _power_below(x, y), where=out_of_range(result) | (x == 0))
+    # Some kernels have y * result / x. At x = 0 frameworks differ, unless the power is flat there.
+    is_flat = (centres(x) == 0) & (centres(y) > 1)
+    x_slope = unjudged(y * _power_below(x, y), where=(out_of_range(result) | (x == 0)) & ~is_flat)
     # x^0 is a constant: kernels mask that dy, or multiply it by zero.
     x_slope = unjudged(x_slope, where=(y == 0) & non_finite(dy))
     return _from_slopes(dy, x, y, x_slope, result * np.log(x))

@@ -8,6 +8,7 @@ import numpy as np
 
 from opconform.reference.bounded import Real
 from opconform.reference.idioms import (
+    after_underflow,
     centre,
     channels_first,
     finite,
@@ -42,6 +43,7 @@ class Norm:
             deviation = centre(self.x, self._mean(self.x)) if self.centred else self.x
             variance = self._mean(np.square(deviation))
         self.inverse_spread = 1 / np.sqrt(variance + self.eps)
+        self.deviation = deviation
         self.normalised = deviation * self.inverse_spread
 
     def _mean(self, values: Real) -> Real:
@@ -76,6 +78,9 @@ class Norm:
             lambda: sum(part * self.inverse_spread for part in parts),
             centred_last,
         )
+        if self.given is None:
+            # The variance's own gradient has the spread cubed below it, and the deviation after.
+            dx = after_underflow(dx, self.deviation, steps=4)
         return (
             dx,
             None if self.weight is None else self._by_channel(dy * self.normalised),

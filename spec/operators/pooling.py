@@ -33,18 +33,26 @@ def _resampled(x: Tensor, sizes: Shape, taps: int, **attributes: Any) -> Call:
     return Call(x, **attributes).returning(result, work=work)
 
 
-def _pooling(pick: Picker, *flags: str) -> Call:
-    data_format = pick.data_format()
-    kernel = pick.such_as(
+def _kernel(pick: Picker) -> Shape:
+    if pick.one_of("window", "any", rare=("whole image",)) == "whole image":
+        return pick.size("height", least=1, minor=True), pick.size("width", least=1)
+    kernel: Shape = pick.such_as(
         "kernel",
         *((2, 2), (3, 3), (2, 3), (1, 2)),
         rare=((1, 1), (3, 1), (4, 4), (5, 5), (7, 7), (4, 9), (23, 23), (1, 67), (1, 700)),
     )
+    return kernel
+
+
+def _pooling(pick: Picker, *flags: str) -> Call:
+    data_format, kernel = pick.data_format(), _kernel(pick)
     stride = pick.such_as(
         "stride", (2, 2), (1, 1), (1, 2), (2, 1), rare=((3, 3), (2, 3), (4, 4), (5, 1), (7, 7))
     )
     most = tuple(taps // 2 for taps in kernel)
-    offered = ((0, 0), most, (0, min(most[1], 1)), (min(most[0], 1), 0))
+    offered = [(0, 0), most, (0, min(most[1], 1)), (min(most[0], 1), 0)]
+    if "kernel" not in pick.description:
+        del offered[1:]  # the others would change with the sizes, and give many results
     padding = pick.such_as("padding", *dict.fromkeys(offered))
     if any(pad > limit for pad, limit in zip(padding, most, strict=True)):
         raise Infeasible("padding")

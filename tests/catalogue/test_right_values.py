@@ -109,3 +109,16 @@ def test_dy_times_the_result_may_overflow_before_a_constant_scales_it():
 def test_only_a_power_of_zero_may_mask_a_nan_in_dy():
     expected = truth_of("pow_grad", np.array([[np.nan] * 2, [2, 2], [0, 1]], "f"), {}, "f32")[0]
     assert (expected.radius < np.inf).tolist() == [False, True]
+
+
+def test_a_whole_power_has_a_slope_at_zero_and_below():
+    ends = allowed("pow_grad", "f32", [1, 1, 1], [0, -2, -2], [2, 2, 3])
+    assert_only(ends, [0, -4, 12], rel=1e-5)
+
+
+def test_the_gradient_of_a_variance_may_underflow_before_the_deviation_scales_it():
+    tiny = 2.0**-30
+    tensors = [[0, tiny, 1]], [[-1 / tiny, -1, 1]], [0, tiny, 0]
+    low, high = allowed("rms_norm_grad", "f32", *tensors, eps=1e-5)
+    assert -1e-35 < low[0, 0] < high[0, 0] < 1e-35
+    assert high[0, 0] >= 0
