@@ -9,6 +9,7 @@ from tests.kernels import (  # noqa: F401
     batch_8,
     batch_9,
     batch_10,
+    batch_11,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
