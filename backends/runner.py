@@ -42,6 +42,12 @@ class Invocation:
     out: Placed | tuple[Placed | None, ...] | None = None
     far: int | None = None  # the position of a tensor to spread over more than 2^31 elements
 
+    def shared(self) -> dict[int, int]:
+        """For each tensor that lies in an earlier one's buffer, the position of that one."""
+        owners: dict[int, int] = {}
+        buffers = ((at, id(placed.buffer)) for at, placed in enumerate(self.tensors) if placed)
+        return {at: owners[key] for at, key in buffers if owners.setdefault(key, at) != at}
+
     def dtypes(self) -> Iterator[DType]:
         """Those of its tensors, and the one that it names."""
         yield from (placed.placement.dtype for placed in self.tensors if placed)
@@ -138,6 +144,10 @@ class Runner:
             None if placed is None else guarded(self._arrays, name, placed, old)
             for name, placed, old in zip(names, invocation.tensors, reusable, strict=True)
         ]
+        for at, owner in invocation.shared().items():
+            if (x := inputs[at]) and (first := inputs[owner]):
+                x.buffer = first.buffer
+                x.tensor = self._arrays.view(x.buffer, x.placed.placement)
         if invocation.far is not None and (x := inputs[invocation.far]):
             x.tensor = spread_out(self.manifest.arrays, x.tensor, x.placed.placement)
         return inputs

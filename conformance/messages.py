@@ -59,6 +59,8 @@ def describe_call(case: Case, call: Invocation) -> str:
         else f"{name} {_describe_tensor(case, placed, at == call.far)}"
         for at, (name, placed) in enumerate(zip(case.operator.tensors, call.tensors, strict=True))
     ]
+    for at, owner in call.shared().items():
+        tensors[at] += f" in the memory of {case.operator.tensors[owner]}"
     return ", ".join((*tensors, *describe_attributes(call.attributes)))
 
 

@@ -23,7 +23,10 @@ from opconform.spec.precision import Precision
 
 FORMAT = 1
 LARGEST_TENSOR_BYTES = 2**30
-_DAMAGE = (ValueError, TypeError, AttributeError, OverflowError, RecursionError, zlib.error)
+_DAMAGE = (
+    *(ValueError, TypeError, AttributeError, IndexError),
+    *(OverflowError, RecursionError, zlib.error),
+)
 
 
 @dataclass(frozen=True)
@@ -141,12 +144,17 @@ def _decoded_value(value: Any) -> Any:
 
 def _encoded_call(call: Invocation) -> dict[str, Any]:
     tensors = [placed and _encoded_tensor(placed) for placed in call.tensors]
-    attributes = _encoded(call.attributes)
-    return {"tensors": tensors, "attributes": attributes, "reuse": call.reuse, "far": call.far}
+    facts = {"reuse": call.reuse, "far": call.far, "shared": [*call.shared().items()]}
+    return {"tensors": tensors, "attributes": _encoded(call.attributes), **facts}
 
 
 def _decoded_call(call: dict[str, Any]) -> Invocation:
     tensors = tuple(None if each is None else _decoded_tensor(each) for each in call["tensors"])
+    for at, owner in call.get("shared", ()):
+        placed, first = tensors[at], tensors[owner]
+        if not (placed and first and np.array_equal(placed.buffer, first.buffer)):
+            raise ValueError("two tensors that share a buffer differ in it.")
+        placed.buffer = first.buffer
     far = None if call.get("far") is None else int(call["far"])
     return Invocation(tensors, _decoded(call["attributes"]), bool(call["reuse"]), far=far)
 

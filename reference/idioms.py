@@ -181,8 +181,9 @@ def with_floor(x: Real, primitive: Primitive) -> Real:
 def decaying(x: Real, scale: Real = 1.0) -> Real:
     """An activation that is `scale` times a factor which decays to zero.
 
-    That factor is zero once the exp in it overflows. A relaxed kernel may also get it as a
-    difference from 1, with the absolute error of that.
+    That factor may be zero where it is subnormal: the exp in it overflows there, or a GPU's quick
+    reciprocal gives up. A relaxed kernel may also get it as a difference from 1, with the absolute
+    error of that.
     """
     if not isinstance(x, Bounded):
         return x

@@ -13,9 +13,9 @@ LAYOUTS = {
     "contiguous": "row-major, starting on a 256-byte boundary",
     "channels_last": "dense, with the channels varying fastest",
     "permuted": "dense, with the axes in another order",
-    "sliced": "gaps between elements or between rows",
+    "sliced": "gaps between elements or between rows, with the axes in any order",
     "misaligned": "row-major, starting one element past a boundary",
-    "broadcast": "a stride of zero on some axes",
+    "broadcast": "a stride of zero on some axes, with the others in any order",
     "reversed": "a negative stride on some axes",
     "odd_strides": "row-major, with arbitrary strides on the axes of size 1",
 }

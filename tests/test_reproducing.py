@@ -3,6 +3,7 @@
 import ast
 import ctypes
 import os
+import runpy
 import sys
 
 import numpy as np
@@ -128,3 +129,21 @@ def test_replay_in_process_calls_the_kernel_in_the_command_itself(folder):
         "import sys\ndef kernel(x):\n    print(sys.argv[1])\n    return -x"
     )
     assert "replay\n" in shell("opconform replay case.json --backend mine.py:kernel --in-process")
+
+
+def test_one_tensor_passed_twice_is_one_in_a_replay_and_in_a_script(folder):
+    (folder / "twice.py").write_text(
+        "import numpy as np\n"
+        "def kernel(x, y):\n"
+        "    return x + x if np.shares_memory(x, y) else x * y\n"
+    )
+    kernel = runpy.run_path("twice.py")["kernel"]
+    with pytest.raises(opconform.Nonconformance) as raised:
+        opconform.check("multiply", kernel, dtypes=["float32"], only={"rank": [1]})
+    finding = raised.value.findings[0]
+    assert "in the memory of x" in finding.message
+    assert "one tensor passed twice" in finding.message
+    with pytest.raises(opconform.Nonconformance):
+        opconform.replay(finding.case, kernel)
+    shell(f"opconform export {finding.case} --backend twice.py:kernel -o bug.py")
+    run_alone("bug.py", exits=1)

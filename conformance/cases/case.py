@@ -9,11 +9,14 @@ from opconform.conformance.cases.medley import medley
 from opconform.conformance.cases.placing import place
 from opconform.conformance.cases.randomness import Randomness
 from opconform.conformance.cases.recipe import Recipe
+from opconform.conformance.cases.sharing import with_shared_tensor
 from opconform.conformance.cases.space import (
     CHANGED,
     FRESH,
     MANY_SEEDS,
+    MIRRORED,
     REFILLED,
+    SAME,
     SINGLE,
     Plan,
     Space,
@@ -54,6 +57,8 @@ def realise(space: Space, plan: Plan) -> Case:
     if sequence in (REFILLED, FRESH):
         second = _invocation(space, plan, draw=1)
         calls.append(replace(second, reuse=sequence == REFILLED))
+    elif sequence in (SAME, MIRRORED):
+        calls = [with_shared_tensor(first, plan.call, mirrored=sequence == MIRRORED)]
     elif sequence.startswith(CHANGED):
         changed = with_another(space, plan, sequence.removeprefix(CHANGED))
         if changed is not None:
@@ -67,6 +72,7 @@ def realise(space: Space, plan: Plan) -> Case:
         and space.dtype.size > 1
         and (plan.call.cost if operator.forward else prod(plan.call.result)) >= FEWEST_SAMPLES
         and not is_broadcast
+        and sequence not in (SAME, MIRRORED)
     )
     whole_numbers = operator.sums and kind in WHOLE_NUMBER_KINDS
     return Case(operator, space.dtype, plan.description, tuple(calls), whole_numbers, is_sample)

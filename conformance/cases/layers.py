@@ -191,6 +191,13 @@ def _attentions() -> Iterator[Description]:
         yield head
         # As a model leaves them: (batch, length, heads, depth), with two axes swapped.
         yield head | {f"{name}_layout": "permuted" for name in "qkv"} | {"turn": 1}
+    two_by_two = {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 2, "depth": 8}
+    expanded = {"k_layout": "broadcast", "v_layout": "broadcast", "turn": 2}  # over the heads
+    for mask, keys in zip(("shared", "padding", "for each sample"), (33, 64, 129), strict=True):
+        yield {**two_by_two, "queries": 1, "keys": keys, "mask": mask}
+        yield {**two_by_two, "queries": 5, "keys": keys, "mask": mask, **expanded}
+        # Every score is far below zero, so that a padded key would outweigh them all.
+        yield {**two_by_two, "keys": keys, "mask": mask, "values": "opposed", "scale": 1.0}
     for causal in (False, True):
         one_head = {"kv_heads": 1, "batch": 1, "causal": causal}
         yield {**one_head, "lengths": "equal", "queries": 131, "depth": 16}

@@ -54,7 +54,9 @@ def _sliced(shape: Shape, rng: random.Random) -> list[int]:
         else:
             steps[axis] = 2 if max(shape) > 999 else rng.choice((2, 3))
             whole[axis] *= steps[axis]
-    return [stride * step for stride, step in zip(row_major(tuple(whole)), steps, strict=True)]
+    # As in x[:, :n] of a channels-last x, what is sliced may itself be permuted.
+    dense = _permuted(tuple(whole), rng) if rng.random() < 0.25 else row_major(tuple(whole))
+    return [stride * step for stride, step in zip(dense, steps, strict=True)]
 
 
 def _broadcast(shape: Shape, rng: random.Random) -> list[int]:
@@ -87,14 +89,18 @@ _RANDOM_STRIDES: dict[str, Callable[[Shape, random.Random], list[int]]] = {
 
 def turns_of(layout: str, rank: int) -> int:
     """In how many fixed ways the layout can be made."""
-    return {"permuted": rank - 1, "broadcast": rank + (rank > 2), "sliced": rank}.get(layout, 0)
+    extra = {"permuted": -1, "broadcast": rank > 2, "sliced": rank > 1}
+    return rank + extra[layout] if layout in extra else 0
 
 
 def _in_turn(shape: Shape, layout: str, turn: int) -> Shape:
     """One axis is swapped with the one before it, is broadcast, or has every second element."""
     axis = -1 - turn
-    if turn == len(shape):  # as w.T.expand(...) leaves a matrix
+    if turn == len(shape) and layout == "broadcast":  # as in w.T.expand(...)
         return (*(0,) * (len(shape) - 2), 1, shape[-2])
+    if turn == len(shape):  # as in x.mT[..., :n, :]: dense columns, with room at their ends
+        *outer, columns, rows = row_major((*shape[:-2], shape[-1], shape[-2] + 3))
+        return (*outer, rows, columns)
     if layout == "permuted":
         order = [*range(len(shape))]
         order[axis - 1], order[axis] = order[axis], order[axis - 1]

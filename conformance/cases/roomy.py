@@ -21,7 +21,9 @@ LONGEST_PLAIN_SUM = 512  # in a longer one, normal values may hide a wrong term
 def _short(choice: Size, roll: float) -> int:
     if choice.name == "groups":
         return one((1, 1, 1, 2, 2, 3), roll)
-    return in_multiples(choice, one((1, 2, 2, 2, 2, 3, 3, 4), roll))
+    # Decoding and matrix-vector products have a main axis of length 1, and paths of their own.
+    lengths = (1, 2, 2, 2, 2, 3, 3, 4) if choice.minor else (1, 1, 2, 2, 2, 3, 3, 4, 5)
+    return in_multiples(choice, one(lengths, roll))
 
 
 _START = Style(

@@ -17,6 +17,7 @@ SINGLE = "one call"
 REFILLED = "the same buffers with new values"
 FRESH = "new buffers of the same shapes"
 MANY_SEEDS = "many seeds"
+SAME, MIRRORED = "one tensor passed twice", "one tensor passed with its transpose"
 CHANGED = "another "  # followed by an attribute's name
 
 
@@ -123,4 +124,7 @@ class Space:
         if operator.accuracy is Accuracy.RANDOM:
             return Option("sequence", (SINGLE,), (MANY_SEEDS, *changes), role="sequence")
         repeats = (REFILLED, FRESH) if operator.tensors else (FRESH,)
+        if len(operator.tensors) > 1 + bool(operator.forward):
+            is_mirrored = "permuted" in self.layouts and operator.family in ("binary", "products")
+            changes += (SAME, MIRRORED)[: 1 + is_mirrored]
         return Option("sequence", (SINGLE, *repeats), changes, role="sequence")

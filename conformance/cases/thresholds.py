@@ -73,6 +73,10 @@ def longest_among_others(survey: Survey) -> Iterator[Deferred]:
     if "window" in survey.choices:  # more cells than float16 can count
         pins: Description = {"window": "whole image", "width": PAST_65536, "height": 1}
         yield survey.later(pins, survey.plainest() | {"values": "offset"}, budget=PAST_65536)
+    if "kernel_height" in survey.choices and not survey.space.operator.forward:
+        pins = dict.fromkeys(("kernel_height", "kernel_width"), 183)  # more taps than 2^15
+        ones = {size.name: 1 for size in survey.sizes}
+        yield survey.later(pins, survey.plainest() | ones | {"values": "signs"}, budget=2**15)
     if "data_format" in survey.choices:
         return
     values = {"values": [*survey.revealing(), "spike"][0]}

@@ -205,6 +205,8 @@ def main():
         inputs, keywords = call["inputs"], dict(call["attributes"])
         olds = before if call.get("reuse") else [None] * len(inputs)
         tensors = [x and x.send(old) for x, old in zip(inputs, olds)]
+        for at, owner in call.get("shared", {}).items():
+            tensors[at] = view(inputs[owner].buffer, *inputs[at].place)
         if keywords.get("dtype"):
             keywords["dtype"] = dtype_named(keywords["dtype"])
         outs = listed(call.get("out") or [])

@@ -104,6 +104,8 @@ def _call(call: Invocation, trial: Trial | None = None, index: int = 0) -> str:
     }
     if call.reuse:
         fields["reuse"] = "True"
+    if shared := call.shared():
+        fields["shared"] = repr(shared)
     if isinstance(call.out, tuple):
         fields["out"] = f"tuple({_sequence(map(_operand, call.out))})"
     elif call.out is not None:

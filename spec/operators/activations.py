@@ -8,7 +8,7 @@ from opconform.spec.operator import Accuracy, declare
 from opconform.spec.operators.unary import unary
 
 KINK = "At a kink the gradient may be any subgradient. It is not judged where x is NaN."
-TAIL = "Not judged at -inf. The tail may be zero from where exp overflows the compute type."
+TAIL = "Not judged at -inf. The tail may be zero once exp(x) is subnormal in the compute type."
 _SMOOTH = Values(kinks=(20, -20, -88, 88, -104))  # where kernels switch to an asymptote
 _FACTS: dict[str, Any] = {"dtypes": EVERY_FLOAT, "gradient": True}
 
