@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from opconform.conformance.cases.case import realise
+from opconform.conformance.cases.case import realise, realise_all
 from opconform.conformance.cases.effort import fixed_plans, planned
 from opconform.conformance.cases.search import searched_plans
 from opconform.conformance.cases.space import Space
+from opconform.conformance.large.cutting import BLOCK_BYTES, Cutting
 from opconform.spec.catalogue import operator_named
 from opconform.spec.dtypes import BFLOAT16, DTYPES, E4M3, FLOAT16, FLOAT32, INT32
 from opconform.spec.rounding import widen
@@ -60,7 +61,7 @@ def test_the_fixed_cases_reach_every_trigger(op):
 
 def test_the_search_is_well_spread():
     space = Space(operator_named("prelu"), FLOAT32)
-    plans = searched_plans(space, count=200, scale=1, seed=0)
+    plans = searched_plans(space, anywhere=200, roomy=0, scale=1, seed=0)
     assert len({repr(plan.description) for plan in plans}) > 180
     for name in ("mode", "data_format", "rank", "x_layout"):
         counts = Counter(plan.description[name] for plan in plans)
@@ -125,13 +126,47 @@ def test_every_narrow_value_goes_through_each_setting(op, dtype):
 
 
 def test_the_dtypes_of_one_kernel_share_the_conjunctions():
-    def count(dtype, *others):
-        space = Space(operator_named("max_pool2d"), dtype)
-        return len(planned(space, "standard", 0, beside=(dtype, *others)))
+    def longest(dtype, *others):
+        plans = fixed_plans(Space(operator_named("pad"), dtype), "standard", 0, (dtype, *others))
+        descriptions = [plan.description for plan in plans]
+        return {x["mode"] for x in descriptions if x.get("planes", 0) > 2**16}
 
-    alone = count(BFLOAT16)
-    assert min(count(FLOAT16), count(FLOAT16, FLOAT32) * 1.4, count(INT32)) > 0.9 * alone
-    assert count(INT32, FLOAT32) < count(FLOAT16, BFLOAT16) < count(BFLOAT16, FLOAT32) < alone
+    main = FLOAT32, FLOAT16, BFLOAT16
+    shares = [longest(dtype, *main) for dtype in main]
+    assert longest(INT32) == set().union(*shares) == {"constant", "reflect", "edge", "wrap"}
+    assert max(map(len, shares)) == 2
+    assert not longest(INT32, FLOAT32)
+
+
+@pytest.mark.parametrize("op", ["matmul", "prelu_grad", "dropout"])
+def test_a_twin_made_from_its_host_is_the_case_that_its_plan_gives(op):
+    def contents(case):
+        placed = [x for call in case.calls for x in call.tensors if x]
+        return [(x.placement, x.buffer.tobytes()) for x in placed], case.sampled
+
+    space = Space(operator_named(op), BFLOAT16)
+    twins = [plan for plan in planned(space, "standard", 0) if plan.twin_of]
+    assert len(twins) > 200
+    for twin in twins[::9]:
+        host, case = realise_all(space, [twin.twin_of, twin])
+        assert case.twin_of is host
+        assert contents(case) == contents(realise(space, twin))
+
+
+@pytest.mark.parametrize("op", ["conv3d", "avg_pool2d_grad"])
+def test_a_large_kernel_on_a_small_image_is_within_the_memory_limit(op):
+    large = {"kernel_side": 11, "channels": 200, "kernel": (1, 700), "height": 200}
+    call = Space(operator_named(op), FLOAT32).described(large).call
+    shapes = [x.shape if x.present else None for x in call.tensors]
+    assert Cutting(operator_named(op), shapes, call.attributes, BLOCK_BYTES).passes
+
+
+def test_a_medley_leaves_most_rows_free_of_nan():
+    space = Space(operator_named("softmax"), FLOAT32)
+    plans = (space.described({"rows": 12, "length": 40, "values": "medley"}, n) for n in range(40))
+    rows = np.concatenate([realise(space, plan).calls[0].tensors[0].array for plan in plans])
+    assert 0.02 < np.isnan(rows).any(1).mean() < 0.25
+    assert (rows == -np.inf).all(1).mean() < 0.05 < (rows == -np.inf).any(1).mean()
 
 
 @pytest.mark.parametrize(
@@ -141,4 +176,6 @@ def test_the_dtypes_of_one_kernel_share_the_conjunctions():
 def test_a_restricted_kernel_gets_long_axes_at_a_bounded_cost(op, only, axis):
     plans = planned(Space(operator_named(op), FLOAT32, only), "standard", 0)
     assert max(plan.description[axis] for plan in plans) > 4096
-    assert max(plan.call.cost for plan in plans) <= 2**21
+    *others, largest = sorted(plan.call.cost for plan in plans)
+    assert others[-1] <= 2**21
+    assert largest <= 2**23

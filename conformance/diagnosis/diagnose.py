@@ -75,9 +75,10 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
 
     alone = one_element(prober)
     trial, failure = alone or simplified(prober)
-    values = values_need(prober) or (RARE_VALUES if alone else None)
+    kind = values_need(prober)
+    values = kind or (RARE_VALUES if alone else None)
     # With few elements, whether an unusual value turns up is luck, and any choice seems to matter.
-    by_luck = values is not None and (alone is not None or not prober.enlarge())
+    by_luck = not prober.enlarge() if kind else alone is not None
     sizes = size_needs(prober) if values is None else []
     prober.renew()
     roomy_plan, roomy = _roomy(prober, sizes)

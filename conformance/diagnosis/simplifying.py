@@ -56,7 +56,7 @@ def simplified(prober: Prober) -> tuple[Trial, Failure]:
 
 
 def one_element(prober: Prober) -> tuple[Trial, Failure] | None:
-    """A much smaller case made of the worst element's inputs alone, if that fails too.
+    """A smaller case made of the worst element's inputs alone, if that fails too.
 
     Then the size of an elementwise case only gave a rare value its chance.
     """
@@ -68,7 +68,7 @@ def one_element(prober: Prober) -> tuple[Trial, Failure] | None:
     if len({x.shape for x in inputs}) > 1:
         return None
     options = {name: fault.plan.description.get(name) for name in call.attributes}
-    for length in (n for n in (1, WHOLE_VECTORS) if 4 * n <= inputs[0].size):
+    for length in (n for n in (1, WHOLE_VECTORS) if n < inputs[0].size):
         plan = examiner.space.described({**options, "rank": 1, "columns": length})
         if plan is None or {x.shape for x in plan.call.present} != {(length,)}:
             continue
