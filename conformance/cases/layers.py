@@ -60,7 +60,8 @@ def _convolutions(rank: int) -> Iterator[Description]:
                 if grouping == "depthwise":
                     widths = {"groups": 16 if wide else 19, "filters": 1}
                 else:
-                    widths = {"groups": 1, "channels": 16 if wide and kernel < 5 else 3}
+                    channels = 3 if kernel >= 5 or not wide else 32 if kernel == 1 else 16
+                    widths = {"groups": 1, "channels": channels}
                     widths["filters"] = 16 if wide else 20
                 options = {"grouping": grouping, "bias": turn != 1, "residual": turn == 0}
                 yield window | options | widths | _image(stride, is_odd, data_format)
@@ -76,6 +77,8 @@ def _convolutions(rank: int) -> Iterator[Description]:
                 "filters": 8,
             }
             yield {**late, "data_format": data_format, "width": 14, "height": 14, "depth": 1}
+        speech = {"kernel_width": 128, "kernel_height": 1, "kernel_depth": 1, "width": 5}
+        yield {**speech, "data_format": data_format, "groups": 2, "height": 1, "depth": 1}
         column = {"kernel_height": 3, "kernel_width": 1, "height": 1, "grouping": "depthwise"}
         yield {**column, "data_format": data_format, "groups": 4, "filters": 1}
         planar = {"kernel_height": 3, "kernel_width": 3, "kernel_depth": 1, "stride": (2,) * rank}

@@ -50,7 +50,7 @@ def _sliced(shape: Shape, rng: random.Random) -> list[int]:
     whole, steps = list(shape), [1] * len(shape)
     for axis in _some_axes(shape, rng):
         if axis + 1 < len(shape) and rng.random() < 0.6:
-            whole[axis + 1] += rng.choice((1, 3, 8))
+            whole[axis + 1] += rng.choice((1, 3, 8, shape[axis + 1]))
         else:
             steps[axis] = 2 if max(shape) > 999 else rng.choice((2, 3))
             whole[axis] *= steps[axis]

@@ -22,6 +22,10 @@ OUTER_AXES = {
 }  # with a rank that has it
 
 
+def _is_product(survey: Survey) -> bool:
+    return survey.space.operator.sums and len(survey.major) > 2
+
+
 def long_axes(survey: Survey) -> Iterator[Deferred]:
     """Each axis in turn past 4,096, or as long as it may be."""
     revealing = survey.revealing()
@@ -117,15 +121,17 @@ def long_and_wide(survey: Survey) -> Iterator[Deferred]:
 
 def longest_axes(survey: Survey) -> Iterator[Deferred]:
     """Each major axis in turn past 65,536, and each that a grid may limit."""
-    close = [] if survey.space.operator.is_elementwise else ["offset"]
-    kinds = cycle(survey.revealing() or ["normal", *close])
-    optional = sum(option.name in survey.space.operator.tensors for option in survey.own)
+    operator, majors = survey.space.operator, len(survey.major)
+    kinds = cycle(survey.revealing() or ["normal", *["offset"] * (not operator.is_elementwise)])
+    optional = sum(option.name in operator.tensors for option in survey.own)
     for size in survey.sizes:
         if not size.minor or size.name in GRID_AXES:
-            count = 4 if len(survey.major) == 2 == optional else max(4 // len(survey.major), 1)
-            for variant in survey.variants(1 if size.minor else count):
-                wishes = {**survey.plain, **variant, "values": next(kinds)}
-                yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536 + 2**10)
+            count = 1 if size.minor else 4 if majors == 2 == optional else max(4 // majors, 1)
+            for variant in survey.variants(count):
+                # Sorted terms show a lost one, but all of a product's columns are then alike.
+                for kind in ("signs", "sorted") if _is_product(survey) else (next(kinds),):
+                    wishes = {**survey.plain, **variant, "values": kind}
+                    yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536 + 2**10)
 
 
 def longest_outer_axes(survey: Survey) -> Iterator[Deferred]:
@@ -138,6 +144,10 @@ def longest_outer_axes(survey: Survey) -> Iterator[Deferred]:
                 ones = {other.name: 1 for other in survey.sizes}
                 wishes = survey.plainest() | ones | {"rank": OUTER_AXES[size.name], "mode": each}
                 yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536)
+    if isinstance(rank := survey.choices.get("rank"), Option) and 5 in rank.rare:
+        # Past rank 4, libraries fall back on other code.
+        pins = {"rank": 5, survey.major[0].name: PAST_65536}
+        yield survey.later(pins, survey.plainest(), budget=PAST_65536)
 
 
 def samples(survey: Survey) -> Iterator[Deferred]:
@@ -183,9 +193,13 @@ def bulky_among_others(survey: Survey) -> Iterator[Deferred]:
     is_cheap = operator.accuracy in (Accuracy.EXACT, Accuracy.ONE_STEP) and not operator.sums
     if is_cheap and any(option.name in operator.attributes for option in survey.own):
         yield from (partial(_grown, survey, variant, 2**18) for variant in survey.variants(4))
-    if operator.sums and len(survey.major) > 2 and not operator.forward:
+    if _is_product(survey) and not operator.forward:
         # A product's large tiles start at about 512 on every side.
         yield partial(_grown, survey, survey.plainest(), 6 * 2**20)
+    if operator.accuracy is Accuracy.RANDOM:
+        # Rows that draw whole vectors of numbers may overlap by their tails.
+        pins = {"rank": 2, "rows": PAST_4096, "columns": 259}
+        yield survey.later(pins, survey.plainest(), budget=2**17)
     if operator.accuracy is Accuracy.RANDOM and "tiny" in survey.kinds:
         # Small probabilities show how coarse a generator's steps are.
         yield partial(_grown, survey, {"values": "tiny"}, 2**17)

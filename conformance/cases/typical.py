@@ -131,10 +131,8 @@ class TypicalCases:
         hosts = [each for ranks, each in by_ranks.items() if ranks][:RANK_SCENES]
         # A broadcast index repeats, which matters under some options only.
         has_indices = "indices" in self._space.operator.tensors
-        by_layout = {"broadcast": plans[:MAIN_SCENES] if has_indices else hosts, "permuted": hosts}
-        by_layout["sliced"] = [*plans[:1], *(by_ranks[x] for x in by_ranks if x and max(x) == 2)]
         for layout in (each for each in BY_AXIS if each in self._space.layouts):
-            for host in by_layout[layout]:
+            for host in plans[:MAIN_SCENES] if has_indices and layout == "broadcast" else hosts:
                 for tensor in (x for x in host.call.present if len(x.shape) > 1):
                     changed = {**host.description, f"{tensor.name}_layout": layout}
                     if plan := self._space.described(changed):
