@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from opconform.reference.arithmetic import ARITHMETIC
-from opconform.reference.bounded import Bounded, Real, finite_magnitude
+from opconform.reference.bounded import Bounded, Real
 from opconform.reference.selection_rules import verdicts
 from opconform.reference.steps import exact, hull, lift, narrowed, rounding_error, widened
 from opconform.spec.dtypes import Array, DType, Shape, dtype_of
@@ -91,13 +91,6 @@ def regrouped(formula: Real, *others: Callable[[], Real]) -> Real:
             steady=formula.steady or other.steady,
         )
     return formula
-
-
-def after_underflow(x: Real, factor: Real, steps: int) -> Real:
-    """`x`, where so many steps may underflow before `factor` scales their result up again."""
-    if not isinstance(x, Bounded):
-        return x
-    return widened(x, steps * ARITHMETIC.get().underflow * finite_magnitude(centres(factor)))
 
 
 def sum_to_shape(x: Real, shape: Shape) -> Real:
@@ -193,9 +186,9 @@ def decaying(x: Real, scale: Real = 1.0) -> Real:
 
 
 def underflowing_early(product: Real, *factors: Real) -> Real:
-    """A product with a factor that decays to zero, multiplied in any order.
+    """A product with a tiny factor, multiplied in any order.
 
-    dy times that factor may be subnormal, and `factors`, which come later, magnify its rounding.
+    A part of it may be subnormal, and `factors`, which come later, magnify its rounding.
     """
     if not isinstance(product, Bounded):
         return product

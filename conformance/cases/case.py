@@ -36,6 +36,8 @@ from opconform.spec.layouts import Placed
 from opconform.spec.operator import Accuracy, Operator
 from opconform.spec.tolerances import FEWEST_SAMPLES
 
+LARGEST_FREE_CHANGE = 2**16  # a second call may cost this much, however small the first
+
 
 @dataclass(slots=True)
 class Case:
@@ -163,10 +165,12 @@ def with_another(space: Space, plan: Plan, name: str) -> Plan | None:
         candidate = space.described({**plan.description, name: other}, plan.seed)
         if candidate is None or among(candidate.description.get(name), (value,)):
             continue
+        if candidate.call.cost > max(4 * plan.call.cost, LARGEST_FREE_CHANGE):
+            continue
         if shapes(candidate) == shapes(plan):
             return candidate
         changed.append(candidate)
-    return next((each for each in changed if each.call.cost <= 4 * plan.call.cost + 256), None)
+    return next(iter(changed), None)
 
 
 def _under_seeds(space: Space, plan: Plan, call: Invocation) -> list[Invocation]:

@@ -8,14 +8,15 @@ import numpy as np
 
 from opconform.reference.bounded import Real
 from opconform.reference.idioms import (
-    after_underflow,
     centre,
+    centres,
     channels_first,
     finite,
     in_format,
     loosely,
     regrouped,
     sum_to_shape,
+    underflowing_early,
 )
 from opconform.spec.dtypes import Shape
 from opconform.spec.tolerances import Primitive
@@ -79,8 +80,9 @@ class Norm:
             centred_last,
         )
         if self.given is None:
-            # The variance's own gradient has the spread cubed below it, and the deviation after.
-            dx = after_underflow(dx, self.deviation, steps=4)
+            # The variance's own gradient is divided by the spread cubed and by the count. Either
+            # may underflow, and twice the deviation then multiplies it.
+            dx = underflowing_early(dx, 4 * centres(self.deviation))
         return (
             dx,
             None if self.weight is None else self._by_channel(dy * self.normalised),

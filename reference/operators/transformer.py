@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from opconform.reference.bounded import Real
-from opconform.reference.idioms import finite, masked, narrow, non_finite, unjudged
+from opconform.reference.idioms import (
+    finite,
+    masked,
+    narrow,
+    non_finite,
+    underflowing_early,
+    unjudged,
+)
 from opconform.reference.movement_rules import scattered
 from opconform.reference.operators.reductions import below_peak, log_softmax
 from opconform.spec.dtypes import Array
@@ -96,10 +103,13 @@ def cross_entropy_grad(
     dy: Real, logits: Real, labels: Array, *, reduction: str, ignore_index: int
 ) -> Real:
     (dy,), counted = finite(dy), (labels != ignore_index)[:, None]
+    whole = dy
     if reduction == "mean":
         dy = unjudged(dy / max(int(counted.sum()), 1), where=~counted.any())
     dy = dy[:, None] if reduction == "none" else dy
     chosen = labels[:, None] == np.arange(logits.shape[1])
     dx = dy * np.exp(log_softmax(logits, axis=1)) - masked(dy, keep=chosen)
+    if reduction == "mean":  # a probability may be divided by the count before dy meets it
+        dx = underflowing_early(dx, whole)
     unusual = non_finite(logits).any(1, keepdims=True) | non_finite(dy)
     return unjudged(np.where(counted, dx, 0), where=unusual & ~counted), None

@@ -122,3 +122,11 @@ def test_the_gradient_of_a_variance_may_underflow_before_the_deviation_scales_it
     low, high = allowed("rms_norm_grad", "f32", *tensors, eps=1e-5)
     assert -1e-35 < low[0, 0] < high[0, 0] < 1e-35
     assert high[0, 0] >= 0
+
+
+def test_a_subnormal_probability_may_be_divided_by_the_count_before_dy_meets_it():
+    logits, labels = np.tile(np.float32([0, -96]), (13, 1)), np.zeros(13, np.int64)
+    dy, options = np.array(900, np.float32), {"reduction": "mean", "ignore_index": -100}
+    expected = truth_of("cross_entropy_grad", [dy, logits, labels], options, "f32")[0]
+    got = np.exp(logits[0, 1]) / np.float32(13) * dy
+    assert abs(got - expected.value[0, 1]) <= expected.radius[0, 1] < 0.02 * got
