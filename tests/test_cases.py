@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from opconform.conformance.cases.case import realise, realise_all
-from opconform.conformance.cases.effort import fixed_plans, planned
+from opconform.conformance.cases.effort import planned
+from opconform.conformance.cases.fixed import fixed_plans
 from opconform.conformance.cases.search import searched_plans
 from opconform.conformance.cases.space import Space
 from opconform.conformance.large.cutting import BLOCK_BYTES, Cutting

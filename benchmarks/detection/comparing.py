@@ -103,10 +103,8 @@ def first_mismatch(
             continue
         try:
             got, expected = results(entry, sample), list(sample.expected)
-        except (
-            Exception
-        ):  # as for opconform, this is no catch; the sample may be outside the domain
-            continue
+        except Exception:
+            continue  # no catch, as for opconform: the sample may be outside the domain
         if entry.op == "topk":  # any index of a tie is right
             x, axis = sample.tensors[0], sample.attributes["axis"]
             got[1], expected[1] = np.take_along_axis(x, got[1], axis), expected[0]

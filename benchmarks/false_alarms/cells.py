@@ -75,9 +75,8 @@ def economising() -> Iterator[None]:
     planned, fixed_plans, fixed = stages.planned, effort.fixed_plans, []
 
     def fixed_once(*arguments: object, **options: object) -> list[Plan]:
-        fixed[:] = fixed or fixed_plans(
-            *arguments, **options
-        )  # a float's are the same for any seed
+        # A dtype that is tested alone has the same ones for any seed.
+        fixed[:] = fixed or fixed_plans(*arguments, **options)
         return fixed
 
     def sampled(space: Space, *arguments: object, **options: object) -> list[Plan]:

@@ -61,7 +61,7 @@ WORK = (
     _convolution((13, 40, 67, 67), (136, 40, 3, 3), 2),
 )
 
-# Beside the means: results small enough for the fixed costs to show, and a call that is not cut.
+# Beside the means: results small enough for the fixed costs to show, and one long sum.
 OTHERS = (
     Work("", "softmax", partial(torch.softmax, dim=-1), ((1024, 1024),), _LAST),
     Work("", "layer_norm", _layer_norm, ((2048, 768), (768,), (768,)), {"eps": 1e-5}),

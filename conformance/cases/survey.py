@@ -95,6 +95,11 @@ class Survey:
         changed = {option.name: self.rng.choice(option.common[1:]) for option in others}
         return {**self.plain, **changed, "rank": self.rng.choice((3, 4))}
 
+    @property
+    def is_product(self) -> bool:
+        """Whether it sums along one main axis for each pair of two others."""
+        return self.space.operator.sums and len(self.major) > 2
+
     def is_usual(self, size: Size) -> bool:
         """Whether common options offer it."""
         return 6 * sum(size.name in plan.choices for plan in self.samples) > len(self.samples)
