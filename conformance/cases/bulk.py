@@ -12,8 +12,8 @@ from opconform.spec.choices import Description
 from opconform.spec.operator import Accuracy
 
 
-def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
-    """As a kernel's threaded or blocked path needs."""
+def bulky(survey: Survey, *, most: int = 2**22, alone: bool = False) -> Iterator[Deferred]:
+    """As a kernel's threaded or blocked path needs: the largest and, unless `alone`, others."""
     operator, accuracy = survey.space.operator, survey.space.operator.accuracy
     first, *others = survey.variants(6)
     # Each step of a reference costs as much as all of a simple one.
@@ -24,8 +24,8 @@ def bulky(survey: Survey, *, briefly: bool = False) -> Iterator[Deferred]:
     if accuracy is Accuracy.RANDOM:
         # The tails need millions of samples, and the finest grid of the dtype.
         first, largest = {option.name: option.simplest for option in survey.own}, 2**22
-    yield partial(_grown, survey, first, 2**17 if briefly else largest)
-    if not briefly:
+    yield partial(_grown, survey, first, min(most, largest))
+    if not alone:
         yield from (partial(_grown, survey, variant, 2**16) for variant in others)
         of_images = ("channels_last",) * ("data_format" in survey.choices)
         for layout in ("sliced", "permuted", *of_images):

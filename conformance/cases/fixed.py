@@ -50,30 +50,30 @@ def _lean(survey: Survey, turn: int) -> list[Plan]:
     lengths = boundaries.each_boundary(survey), boundaries.usual_lengths(survey)
     plans += _some(32, turn, *lengths, boundaries.equal_axes(survey))
     plans += _some(6, turn, thresholds.long_axes(survey), thresholds.samples(survey))
-    return plans + _made(bulk.bulky(survey, briefly=True))
+    return plans + _made(bulk.bulky(survey, most=2**17, alone=True))
 
 
-def _singles(survey: Survey, typical: TypicalCases) -> list[Plan]:
+def _singles(survey: Survey, typical: TypicalCases, *, briefly: bool) -> list[Plan]:
     """Each choice on its own, in small cases."""
-    plans = typical.small() + typical.degenerate()
+    plans = typical.small() + ([] if briefly else typical.degenerate())
     return plans + _made(
         boundaries.each_option(survey, plans),
         boundaries.each_kind_of_values(survey),
         boundaries.each_boundary(survey),
-        boundaries.usual_lengths(survey),
+        () if briefly else boundaries.usual_lengths(survey),
         boundaries.equal_axes(survey),
         boundaries.each_layout(survey),
         boundaries.every_value(survey),
     )
 
 
-def _large(survey: Survey) -> list[Plan]:
+def _large(survey: Survey, *, briefly: bool) -> list[Plan]:
     return _made(
         thresholds.long_axes(survey),
         thresholds.long_and_unusual(survey),
         thresholds.samples(survey),
         thresholds.longest_axes(survey),
-        bulk.bulky(survey),
+        bulk.bulky(survey, alone=briefly),
     )
 
 
@@ -111,13 +111,15 @@ def fixed_plans(space: Space, effort: str, seed: int, beside: Collection[DType] 
         turn = seed + space.operator.dtypes.index(space.dtype)
         return plans + (_quick if effort == "quick" else _lean)(survey, turn)
     typical = TypicalCases(survey)
-    plans += _singles(survey, typical)
     # The same source nearly always serves both 16-bit formats.
-    if not (space.dtype is FLOAT16 and BFLOAT16 in sharers):
+    briefly = space.dtype is FLOAT16 and BFLOAT16 in sharers
+    plans += _singles(survey, typical, briefly=briefly)
+    if not briefly:
         plans += typical.varied()
         plans += [*paired_plans(survey, plans), *typical.specialised()]
     turn = (seed + sharers.index(space.dtype)) % len(sharers)
-    return plans + _large(survey) + _made(_conjunctions(survey)[turn :: len(sharers)])
+    plans += _large(survey, briefly=briefly)
+    return plans + _made(_conjunctions(survey)[turn :: len(sharers)])
 
 
 def vast_plans(space: Space) -> list[Plan]:
