@@ -105,14 +105,14 @@ def first_mismatch(
             got, expected = results(entry, sample), list(sample.expected)
         except Exception:
             continue  # no catch, as for opconform: the sample may be outside the domain
-        if entry.op == "topk":  # any index of a tie is right
-            x, axis = sample.tensors[0], sample.attributes["axis"]
-            got[1], expected[1] = np.take_along_axis(x, got[1], axis), expected[0]
         try:
+            if entry.op == "topk":  # any index of a tie is right
+                x, axis = sample.tensors[0], sample.attributes["axis"]
+                got[1], expected[1] = np.take_along_axis(x, got[1], axis), expected[0]
             assert [(y.shape, y.dtype) for y in got] == [(y.shape, y.dtype) for y in expected]
             for pair in zip(got, expected, strict=True):
                 assert_close(*pair)
-        except AssertionError as error:
+        except (AssertionError, IndexError) as error:
             return str(error).strip() or "the shape or the dtype differs"
         found = ""
     return found

@@ -86,6 +86,7 @@ def _conjunctions(survey: Survey) -> list[Deferred]:
         *thresholds.largest_windows(survey),
         *thresholds.longest_among_others(survey),
         *thresholds.longest_outer_axes(survey),
+        *thresholds.long_beside_each_axis(survey),
         *bulk.bulky_among_others(survey),
         *boundaries.empty_among_others(survey),
     ]

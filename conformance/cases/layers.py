@@ -218,6 +218,9 @@ def layers(survey: Survey) -> Iterator[Description]:
                 {"heads": heads // 2, "kv_heads": 2} if "kv_heads" in choices else {"heads": heads}
             )
             yield {**counts, "grouping": "grouped", "interleaved": interleaved, "depth": 32}
+    if "picks" in choices:  # whole rows, by indices that are expanded along them
+        rows = {"rank": 3, "axis": 1, "columns": 16, "indices_layout": "broadcast", "turn": 0}
+        yield from ({**rows, "picks": picks} for picks in (1, 5))
     if "planes" in choices and "columns" in choices:  # any shape, and so also an image's
         yield {"rank": 4, "planes": 8, "rows": 7, "columns": 7}
         for axis in (1, -1) if "axis" in choices else (None,):

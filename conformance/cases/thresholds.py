@@ -143,6 +143,20 @@ def longest_outer_axes(survey: Survey) -> Iterator[Deferred]:
         yield survey.later(pins, survey.plainest(), budget=PAST_65536)
 
 
+def long_beside_each_axis(survey: Survey) -> Iterator[Deferred]:
+    """A matrix that is long in either direction, under each axis that an operator is given.
+
+    A reduction needs none of these, since its sizes are named by their role.
+    """
+    axis = survey.choices.get("axis")
+    if isinstance(axis, Option) and "columns" in survey.choices:
+        for value in () if survey.space.operator.is_elementwise else axis.common[:3]:
+            for rows, columns in ((3, PAST_32768), (PAST_4096, 3)):
+                wishes = survey.plainest() | {"axis": value, "rows": rows, "columns": columns}
+                pins = {"rows" if rows > columns else "columns": max(rows, columns)}
+                yield survey.later(pins, wishes, budget=2**18)
+
+
 def samples(survey: Survey) -> Iterator[Deferred]:
     """Many long sums of normal values, for the statistics gate."""
     if not (survey.space.operator.sums or "comb" in survey.kinds):
