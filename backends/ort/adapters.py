@@ -217,7 +217,7 @@ def arange(op: str, *, start: Any, stop: Any, step: Any, dtype: Any) -> Array:
     held = [_scalar(number, dtype) for number in given]
     # In float32, a fraction's rounding is within the bound. A whole number's changes the count.
     pairs = zip(held, given, strict=True)
-    if any(x.item() != n and (dtype.itemsize < 4 or n % 1 == 0) for x, n in pairs):
+    if any(np.asarray(x).item() != n and (dtype.itemsize < 4 or n % 1 == 0) for x, n in pairs):
         raise Unsupported("Range holds start, stop and step in the dtype, which cannot hold these")
     return node(op, *held)
 
