@@ -10,6 +10,7 @@ from tests.kernels import (  # noqa: F401
     batch_9,
     batch_10,
     batch_11,
+    batch_12,
     batch_14,
     faulty_convolution,
     faulty_division,
