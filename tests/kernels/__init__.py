@@ -11,6 +11,7 @@ from tests.kernels import (  # noqa: F401
     batch_10,
     batch_11,
     batch_12,
+    batch_13,
     batch_14,
     faulty_convolution,
     faulty_division,
