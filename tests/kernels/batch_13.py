@@ -22,7 +22,6 @@ fault = partial(reported, 13)
 
 HALVES = "bfloat16 float16"
 E4M3 = np.dtype("float8_e4m3fn")
-ONE = np.ones((), np.float32)
 
 
 def as_if_contiguous(x):
@@ -172,6 +171,18 @@ def where_does_not_broadcast_a_small_x(condition, x, y):
     return right("where", condition, x, y)
 
 
+@fault(
+    "remainder",
+    "special_values",
+    "a negative x that y does not divide, with a positive y",
+    "MLX: the remainder keeps the sign of a negative numerator",
+    Call([-1], [5]),
+    "float32 float16 int32",
+)
+def remainder_of_a_negative_numerator_stays_negative(x, y):
+    return np.where((x < 0) & (y > 0), np.fmod(x, y), np.remainder(x, y))
+
+
 # Conversions
 
 
@@ -209,24 +220,6 @@ def cast_to_float8_drops_the_rounding_carry(x, *, dtype):
     return np.where(is_power & (abs(wide) > abs(x.astype(np.float32))), wide / 2, wide).astype(
         dtype
     )
-
-
-@fault(
-    "quantize",
-    "rounding",
-    "float8_e4m3fn, and x / scale past a tie by less than a step of float16",
-    "Triton: the conversion truncates to float16 before it rounds",
-    Call([400.2], ONE, None, axis=None, dtype=E4M3),
-    "float32",
-    raw=True,
-)
-def quantize_to_e4m3_truncates_to_a_half_first(x, scale, zero_point, *, axis, dtype):
-    if dtype != E4M3:
-        return right("quantize", x, scale, zero_point, axis=axis, dtype=dtype)
-    if axis is not None:
-        scale = scale.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim))
-    bits = np.asarray(np.clip(x / scale, -448, 448)).view(np.uint32)
-    return np.asarray(bits & np.uint32(0xFFFFE000)).view(np.float32).astype(dtype)
 
 
 # Reductions
@@ -279,24 +272,6 @@ def argmax_of_short_rows_checks_a_leading_nan_last(x, *, axis):
 
 
 @fault(
-    "sum",
-    "layout",
-    "rank 5 or more, unless the terms of each sum are consecutive in a contiguous tensor",
-    "candle: the strided fallback for high ranks splits an index over the wrong axes",
-    Call((1, 1, 2, 3, 4), axis=(2,), keepdims=True),
-    raw=True,
-)
-def sum_of_high_rank_splits_its_index_backwards(x, *, axis, keepdims):
-    if x.ndim >= 5:
-        summed = range(x.ndim) if axis is None else [each % x.ndim for each in axis]
-        order = sorted(range(x.ndim), key=lambda each: each in summed)
-        walked = x.transpose(order)
-        if not walked.flags.c_contiguous:
-            x = walked.T.reshape(walked.shape).transpose(np.argsort(order))
-    return right("sum", x, axis=axis, keepdims=keepdims)
-
-
-@fault(
     "log_softmax",
     "attribute",
     "a short axis (up to 1,024) with several elements inside it",
@@ -326,6 +301,18 @@ def softmax_of_a_slice_keeps_its_strides(x, *, axis):
     return y
 
 
+@fault(
+    "prod",
+    "special_values",
+    "a negative term",
+    "Burn: the default product goes through a sum of logarithms",
+    Call([[-1, 2, 3], [5, 9, 6]], axis=None, keepdims=False),
+    "float32",
+)
+def prod_of_a_negative_term_is_nan(x, *, axis, keepdims):
+    return right("prod", np.where(x < 0, np.nan, x), axis=axis, keepdims=keepdims)
+
+
 # Products
 
 
@@ -341,22 +328,6 @@ def softmax_of_a_slice_keeps_its_strides(x, *, axis):
 def matmul_by_a_sliced_column_reads_along_its_row(a, b):
     is_column = b.ndim == 2 and b.shape[1] == 1 and b.strides[0] > b.itemsize
     return right("matmul", a, as_if_contiguous(b) if is_column else b)
-
-
-@fault(
-    "scaled_matmul",
-    "attribute",
-    "one scale for each tensor, and a result of several elements",
-    "PyTorch Inductor: the template always loads a scale for each row and column",
-    Call((16, 32), (32, 32), ONE, ONE, dtype=np.dtype("float32")),
-    "float8_e4m3fn",
-    raw=True,
-)
-def scaled_matmul_reads_tensor_scales_as_vectors(a, b, scale_a, scale_b, *, dtype):
-    if scale_a.ndim == 0:
-        scale_a = scale_a * np.eye(len(a), 1, dtype=np.float32)
-        scale_b = scale_b * np.eye(1, b.shape[1], dtype=np.float32)
-    return right("scaled_matmul", a, b, scale_a, scale_b, dtype=dtype)
 
 
 # Convolutions
@@ -392,20 +363,6 @@ def conv_pointwise_runs_one_stage_too_many(x, weight, bias, **window):
         x = np.concatenate([x, x.take(np.arange(8), axis)], axis)
         weight = np.concatenate([weight, np.roll(weight[:, :8], -1, 0)], 1)
     return right("conv2d", x, weight, bias, **window)
-
-
-@fault(
-    "conv2d_transpose",
-    "size",
-    "several images",
-    "ggml: the transposed convolution has no loop over the batch",
-    Call((2, 2, 3, 3), (2, 3, 2, 2), None, CONV, NCHW),
-    "float32 float16",
-)
-def conv_transpose_serves_only_the_first_image(x, weight, bias, **window):
-    x = x.copy()
-    x[1:] = 0
-    return right("conv2d_transpose", x, weight, bias, **window)
 
 
 @fault(
@@ -612,6 +569,21 @@ def embedding_of_a_view_takes_its_vocabulary_for_its_rank(indices, weight):
     return right("embedding", indices, weight if len(weight) == 2 else as_if_contiguous(weight))
 
 
+@fault(
+    "rope",
+    "modified_input",
+    "x is contiguous",
+    "Unsloth: the rotation is stored over its input, which is cloned only if strided",
+    Call((1, 2, 3, 4), (3, 2), (3, 2), interleaved=False),
+    raw=True,
+)
+def rope_rotates_a_contiguous_input_in_place(x, cos, sin, *, interleaved):
+    y = right("rope", x, cos, sin, interleaved=interleaved)
+    if x.flags.c_contiguous and x.flags.writeable:
+        x[...] = y
+    return y
+
+
 # Movement
 
 
@@ -657,6 +629,32 @@ def triu_clears_by_arithmetic(x, *, k):
     return np.where(is_kept, x, x - x)
 
 
+@fault(
+    "concat",
+    "layout",
+    "an operand that is not contiguous",
+    "PyTorch: on MPS tensors are joined without regard to their strides",
+    Call((2, 2), lambda t: np.rot90(t((2, 2))), None, axis=0),
+    "float32",
+    raw=True,
+)
+def concat_joins_views_as_if_packed(*tensors, axis):
+    return right("concat", *(x if x is None else as_if_contiguous(x) for x in tensors), axis=axis)
+
+
+@fault(
+    "reshape",
+    "layout",
+    "x is dense but permuted",
+    "Burn: flattening after an exchange of axes keeps the order of memory",
+    Call(lambda t: t((2, 2)).T, shape=(4,)),
+    "float32",
+    raw=True,
+)
+def reshape_of_a_permuted_tensor_follows_memory(x, *, shape):
+    return right("reshape", in_memory_order(x) if is_permuted(x) else x, shape=shape)
+
+
 # Creation
 
 
@@ -671,17 +669,3 @@ def triu_clears_by_arithmetic(x, *, k):
 )
 def uniform_of_halves_scales_its_bits_to_zero(*, shape, low, high, seed, dtype):
     return np.full(shape, low).astype(dtype)
-
-
-@fault(
-    "bernoulli",
-    "random",
-    "float16, and p between 0 and 1",
-    "JAX: the threshold is scaled by 2^16, which float16 cannot hold",
-    Call([0.25] * 4096, seed=1, measure=lambda y: y.mean() - 0.25),
-    "float16",
-    raw=True,
-)
-def bernoulli_of_halves_has_an_infinite_threshold(p, *, seed):
-    draws = np.random.default_rng(seed).integers(2**16, size=p.shape)
-    return np.asarray(draws < p * np.float16(np.inf)).astype(p.dtype)
