@@ -1,30 +1,48 @@
 """Evaluates a reference block by block, so that its memory does not grow with the tensors."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from opconform.conformance.gates.failure import Failure
+from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.large.axes import Attributes
-from opconform.conformance.large.cutting import BLOCK_BYTES, Cutting, ready_to_cut
+from opconform.conformance.large.cutting import BLOCK_BYTES, Cutting, Spans, Steps, ready_to_cut
+from opconform.conformance.large.parts import part_of
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Result, Truth, evaluate
+from opconform.reference.relations import Relation
 from opconform.spec.dtypes import Array, Shape
 from opconform.spec.operator import Operator
 
 Evaluator: TypeAlias = Callable[[Operator, Sequence[Array | None], Attributes, Arithmetic], Truth]
+Places: TypeAlias = dict[int, tuple[tuple[slice, ...], Shape]]  # by output: where, of what shape
 
 
 @dataclass(frozen=True)
 class Block:
-    """A call on parts of the inputs, and where each of its `outputs` lies in the whole result."""
+    """A call on parts of the inputs, and where each of its `outputs` lies in the whole result.
+
+    `related` has every output, if the relation of `truth` is to be judged in this block.
+    """
 
     inputs: list[Array | None]
     attributes: Attributes
     truth: Truth
-    outputs: dict[int, tuple[tuple[slice, ...], Shape]]  # the place, and the whole shape
+    outputs: Places
     is_whole: bool
+    related: Places = field(default_factory=dict)
+
+    def broken_relations(self, results: Sequence[Array | None]) -> list[Failure]:
+        """`results` are whole, and have the right form."""
+        if not self.related:
+            return []
+        places = {output: place for output, (place, _) in self.related.items()}
+        parts = (None if x is None else part_of(x, places[at]) for at, x in enumerate(results))
+        within = None if self.is_whole else places[min(places)]
+        return judge_relation(tuple(parts), self.truth, within)
 
 
 def blocks(
@@ -32,44 +50,71 @@ def blocks(
     inputs: Sequence[Array | None],
     attributes: Attributes,
     rules: Arithmetic,
-    budget: int = BLOCK_BYTES,
+    budget: int | None = None,
     evaluator: Evaluator = evaluate,
 ) -> Iterator[Block]:
     inputs, attributes = ready_to_cut(operator, inputs, attributes)
     shapes = [None if x is None else x.shape for x in inputs]
-    cutting = Cutting(operator, shapes, attributes, budget)
-    for steps, outputs in cutting.passes:
+    cutting, has_relation = Cutting(operator, shapes, attributes, budget or BLOCK_BYTES), False
+
+    def cut(steps: Steps, outputs: list[int] | None, *, relates: bool) -> Iterator[Block]:
+        nonlocal has_relation
         for spans, pieces in cutting.pieces(inputs, steps):
             truth = evaluator(operator, pieces, attributes, rules)
-            places = {
-                output: cutting.place(output, result.value.shape, spans)
-                for output, result in enumerate(truth.results)
-                if isinstance(result, Expected) and (outputs is None or output in outputs)
-            }
-            yield Block(pieces, attributes, truth, places, is_whole=not steps)
+            has_relation |= truth.relation is not None
+            related = _places(cutting, truth, spans) if relates and truth.relation else {}
+            places = _places(cutting, truth, spans, outputs)
+            yield Block(pieces, attributes, truth, places, not steps, related)
             del truth  # before the next is made
+
+    # A relation may add up several results, so it needs a block that has none of them in part.
+    joint = next((steps for steps, _ in cutting.passes if cutting.completes_all(steps)), None)
+    for steps, outputs in cutting.passes:
+        yield from cut(steps, outputs, relates=steps is joint)
+    if has_relation and joint is None and (joint := cutting.steps_completing_all()) is not None:
+        yield from cut(joint, [], relates=True)
+
+
+def _places(
+    cutting: Cutting, truth: Truth, spans: Spans, outputs: list[int] | None = None
+) -> Places:
+    return {
+        output: cutting.place(output, result.value.shape, spans)
+        for output, result in enumerate(truth.results)
+        if isinstance(result, Expected) and (outputs is None or output in outputs)
+    }
 
 
 def evaluate_in_blocks(
     operator: Operator, inputs: Sequence[Array | None], attributes: Attributes, rules: Arithmetic
 ) -> Truth:
     """As `evaluate`. Only the truth and its bounds are ever held whole."""
+
+    def broken(*got: Array | None) -> Array:
+        # Evaluated again, since a block's relation holds on to its intermediates.
+        again = blocks(operator, inputs, attributes, rules)
+        return np.array(any(block.broken_relations(got) for block in again))
+
     results: dict[int, Result] = {}
+    relation = None
     for block in blocks(operator, inputs, attributes, rules):
         truth = block.truth
         if block.is_whole:
             return truth
+        if block.related and truth.relation:
+            relation = Relation(truth.relation.fault, broken)
         for output, (place, shape) in block.outputs.items():
             part, whole = truth.results[output], results.get(output)
             assert isinstance(part, Expected)
-            results[output] = part if part.value.shape == shape else _put(whole, part, place, shape)
+            results[output] = part if part.value.shape == shape else put(whole, part, place, shape)
     merged = (results.get(output, result) for output, result in enumerate(truth.results))
-    return Truth(tuple(merged), truth.is_tuple)
+    return Truth(tuple(merged), truth.is_tuple, relation)
 
 
-def _put(whole: Result, part: Expected, place: tuple[slice, ...], shape: Shape) -> Expected:
+def put(whole: Result, part: Expected, place: Any, shape: Shape) -> Expected:
+    """Writes `part` at an index of `whole`, which is made in this shape if it is None."""
     if not isinstance(whole, Expected):
-        whole = Expected(part.dtype, np.empty(shape, part.value.dtype))
+        whole = Expected(part.dtype, np.zeros(shape, part.value.dtype))
     fields: dict[str, Any] = {"steady": whole.steady or part.steady}
     for name in ("value", "radius", "variance"):
         if (piece := getattr(part, name)) is not None:

@@ -1,6 +1,6 @@
 """Decides where a call is cut, so that each block fits a budget of memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from math import gcd, prod
 from typing import TypeAlias
@@ -61,6 +61,10 @@ class Cutting:
 
     def _passes(self) -> list[tuple[Steps, list[int] | None]]:
         """Outputs that can be cut in the same way share their evaluations."""
+        return [(self._steps(x, self._budget), outputs) for x, outputs in self._sharing().items()]
+
+    def _sharing(self) -> dict[tuple[str, ...], list[int]]:
+        """The outputs, by the labels along which they can be cut."""
         sharing: dict[tuple[str, ...], list[int]] = {}
         for output, labels in enumerate(self.axes.outputs):
             if self._operator.forward:
@@ -69,7 +73,16 @@ class Cutting:
                     continue
                 labels = tuple(x for x, size in zip(labels, shape, strict=True) if size > 1)
             sharing.setdefault(tuple(x for x in self.units if x in labels), []).append(output)
-        return [(self._steps(labels, self._budget), outputs) for labels, outputs in sharing.items()]
+        return sharing
+
+    def completes_all(self, labels: Iterable[str]) -> bool:
+        """Whether a block that is cut along these has its final part of every output."""
+        return all(label in shared for label in labels for shared in self._sharing())
+
+    def steps_completing_all(self) -> Steps | None:
+        """None if no such block fits the memory limit."""
+        steps = self._steps([x for x in self.units if self.completes_all([x])], self._budget)
+        return steps if self._bytes(steps) <= MEMORY_LIMIT else None
 
     def _is_constant(self, output: int) -> bool:
         forward = self._operator.forward

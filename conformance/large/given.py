@@ -1,6 +1,6 @@
 """Judges a result that someone has already computed, block by block."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,13 +11,12 @@ from opconform.backends.runner import Outcome
 from opconform.conformance.gates.bound import Measure, judge_bounds
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.gates.form import misshapen
-from opconform.conformance.gates.relations import judge_relation
-from opconform.conformance.gates.statistics import judge_statistics
 from opconform.conformance.judge import result_names
-from opconform.conformance.large.blocks import Block, blocks
+from opconform.conformance.large.blocks import Block, Places, blocks
 from opconform.conformance.large.extremes import evaluate_without_extremes
 from opconform.conformance.large.long_sums import LONGEST_SHORT_SUM, evaluate_long_sum, terms_of_sum
-from opconform.conformance.large.parts import expected_part, part_of
+from opconform.conformance.large.parts import part_of
+from opconform.conformance.large.sample import Sample
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Truth, evaluate
 from opconform.spec.dtypes import Array
@@ -69,10 +68,11 @@ class Judgement:
 
 def judge_given(given: Given, rules: Arithmetic) -> Judgement:
     judgement, failures = Judgement(), dict[int, Failure]()
-    sampled, suspects = Counter[int](), dict[int, list[Failure]]()
+    samples, calls = defaultdict[int, Sample](Sample), list[tuple[Places, Given]]()
     for block in given.parts(rules):
         if failure := _misshapen(given, block):
             return Judgement(Measure(failures=[failure]))
+        calls.append((block.outputs, call := _as_call(given, block)))
         for output, (place, shape) in block.outputs.items():
             expected, result = block.truth.results[output], given.results[output]
             assert isinstance(expected, Expected)
@@ -82,20 +82,34 @@ def judge_given(given: Given, rules: Arithmetic) -> Judgement:
             found, measure.failures = next(iter(measure.failures), None), []
             judgement.measure.add(measure)
             _note_resemblance(judgement, measure, got, expected)
-            if found is None and rules.statistics:
-                sampled[output] += 1
-                if found := _statistics(got, expected):
-                    suspects.setdefault(output, []).append(_in_whole(found, output, place))
-                    judgement.worst_block.setdefault(output, _as_call(given, block))
-            elif found and _merge(failures, _in_whole(found, output, place), place, shape):
-                judgement.worst_block[output] = _as_call(given, block)
+            if found and _merge(failures, _in_whole(found, output, place), place, shape):
+                judgement.worst_block[output] = call
+            if rules.statistics:
+                samples[output].add(expected, place, result)
         if not failures:
-            failures |= {f.output: f for f in _broken_relations(given, block)}
-    for output, found_in_blocks in suspects.items():
-        if 2 * len(found_in_blocks) > sampled[output]:  # one block of many may fail by chance
-            failures.setdefault(output, found_in_blocks[0])
+            failures |= {f.output: f for f in block.broken_relations(given.results)}
+        if block.related and not judgement.measure.telling:  # all may be tied
+            judgement.measure.telling = bool(block.broken_relations([*map(_zeros, given.results)]))
+    for output, sample in samples.items():
+        if output not in failures and (found := sample.failure()):
+            failures[output] = replace(found, output=output)
+            judgement.worst_block[output] = next(
+                call for places, call in calls if _has_worst(places, failures[output])
+            )
     judgement.measure.failures = [_recounted(failures[output]) for output in sorted(failures)]
     return judgement
+
+
+def _zeros(like: Array | None) -> Array | None:
+    return None if like is None else np.broadcast_to(np.zeros((), like.dtype), like.shape)
+
+
+def _has_worst(places: Places, failure: Failure) -> bool:
+    assert failure.worst is not None
+    if failure.output not in places:
+        return False
+    spans = zip(failure.worst.index, places[failure.output][0], strict=True)
+    return all(span.start <= at < span.stop for at, span in spans)
 
 
 def _as_call(given: Given, block: Block) -> Given:
@@ -106,19 +120,13 @@ def _as_call(given: Given, block: Block) -> Given:
     return replace(given, inputs=block.inputs, attributes=block.attributes, results=tuple(results))
 
 
-def _broken_relations(given: Given, block: Block) -> list[Failure]:
-    expected = [at for at, x in enumerate(block.truth.results) if x is not None]
-    if expected != list(block.outputs):
-        return []
-    return list(judge_relation(_as_call(given, block).results, block.truth))
-
-
 def _misshapen(given: Given, block: Block) -> Failure | None:
     """The form gate, for the results that this block has a part of."""
     truth, right, got = block.truth, list(block.truth.results), list(given.results)
+    places = block.outputs | block.related
     for output, result in enumerate(right):
-        if output in block.outputs and isinstance(result, Expected):
-            whole = np.broadcast_to(0.0, block.outputs[output][1])
+        if output in places and isinstance(result, Expected):
+            whole = np.broadcast_to(0.0, places[output][1])
             right[output] = Expected(result.dtype, whole)
         elif result is not None and output < len(got):
             right[output] = got[output] = None
@@ -136,17 +144,6 @@ def _note_resemblance(
             error = np.nansum(np.square(widen(got) - expected.value))
             judgement.resembles &= bool(error <= np.nansum(np.square(expected.value)) / 4)
         judgement.all_zero &= not expected.value.any()
-
-
-def _statistics(got: Array, expected: Expected) -> Failure | None:
-    """There is no fresh data to confirm a failure on, so each half must fail by itself."""
-    if expected.variance is None or (failure := judge_statistics(got, expected)) is None:
-        return None
-    for half in (slice(got.size // 2), slice(got.size // 2, None)):
-        part = expected_part(expected, [half], flat=True)
-        if judge_statistics(got.reshape(-1)[half], part) is None:
-            return None
-    return failure
 
 
 def _in_whole(failure: Failure, output: int, place: tuple[slice, ...]) -> Failure:

@@ -31,7 +31,7 @@ def inputs_at(inputs: Sequence[Array], shape: Shape, at: Array) -> list[Array]:
     return [picked(np.broadcast_to(x, shape), at) for x in inputs]
 
 
-def expected_part(whole: Expected, place: Sequence[slice], *, flat: bool = False) -> Expected:
+def expected_part(whole: Expected, place: Sequence[Any], *, flat: bool = False) -> Expected:
     """With `flat`, `place` is one slice of the elements in row-major order."""
 
     def part(array: Array) -> Array:
