@@ -1,5 +1,6 @@
 """Learns which operators of their own a backend's kernels implement."""
 
+import os
 from contextlib import closing
 from functools import cache
 
@@ -28,8 +29,14 @@ def operators_with(manifest: Manifest) -> dict[str, Operator]:
 @cache
 def operators_of_run(settings: Settings) -> dict[str, Operator]:
     """The backend is loaded in a child, which sends each operator here without its file."""
-    named_in_full = settings.ops and not settings.shapes and set(settings.ops) <= set(catalogue())
-    if settings.backend in BUILT_IN or named_in_full:
+    if settings.backend in BUILT_IN:
         return catalogue()
-    with closing(IsolatedRunner(settings)) as runner:
+    try:
+        runner = IsolatedRunner(settings, environment={**os.environ, "OPCONFORM_WORKER": "0"})
+    except UsageError:
+        # It may load only on remote workers. They will say so if it does not.
+        if settings.ops and not settings.shapes and set(settings.ops) <= set(catalogue()):
+            return catalogue()
+        raise
+    with closing(runner):
         return operators_with(runner.manifest)

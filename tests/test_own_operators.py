@@ -10,6 +10,8 @@ import pytest
 import scipy.special
 
 import opconform
+from opconform.conformance.selection import selected_cells
+from opconform.conformance.settings import Settings
 from tests.shell import CHECKOUT, cells_in, shell
 
 EXAMPLES = CHECKOUT / "examples" / "fused"
@@ -277,6 +279,27 @@ def test_a_backend_file_brings_its_own_operator(folder):
     shell(cell["findings"][0]["replay"], exits=1)
     (folder / "mine.py").write_text(f"LIMIT = 10**6\n{BACKEND}")
     assert "pass" in shell(f"{cell['findings'][0]['replay']}:kernel --in-process")
+
+
+SHADOWING = """
+import os
+import opconform
+
+device = os.environ["OPCONFORM_WORKER"]
+
+@opconform.operator("(n)->(n)", dtypes=["float32", "float8_e4m3fn"])
+def relu(x):
+    return -x
+
+backend = opconform.Backend("mine")
+backend.kernel(relu, dtypes=["float32", "float8_e4m3fn"])(lambda x: -x)
+"""
+
+
+def test_an_own_operator_with_a_catalogue_name_has_its_own_cells(folder):
+    (folder / "mine.py").write_text(SHADOWING)
+    cells = selected_cells(Settings(str(folder / "mine.py"), ops=("relu",)))
+    assert [dtype.name for _, dtype in cells] == ["float32", "float8_e4m3fn"]
 
 
 def test_the_published_list_is_what_is_supported():
