@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from opconform.conformance.gates.copies import copied_runs, overlapping_rows
 from opconform.conformance.gates.evidence import (
-    LONGEST_SERIES,
     SHORTEST_SERIES,
     Evidence,
     bernstein,
@@ -17,7 +17,7 @@ from opconform.spec.dtypes import Array
 from opconform.spec.rounding import nearest
 
 WIDEST_LANE = 32
-MOST_POSITIONS = 4096
+MOST_POSITIONS = FIRST_BLOCK = 4096
 
 
 def judge_coins(rows: Array, law: Coins, rules: Arithmetic) -> Evidence:
@@ -47,6 +47,14 @@ def judge_coins(rows: Array, law: Coins, rules: Arithmetic) -> Evidence:
     tosses, seen = (tosses & seen).reshape(rows.shape), seen.reshape(-1)
     yield from _counts(tosses, chance, seen, grain, varied=np.size(law.chance) > 1)
     yield from _correlations(tosses, chance, seen, grain)
+    flat = tosses.reshape(-1)
+
+    def chances(at: Array) -> Array:
+        p = chance[at % chance.size]
+        return np.minimum(np.where(flat[at], p, 1 - p) + grain, 1)
+
+    yield from overlapping_rows(tosses, law.shape, chances)
+    yield from copied_runs(flat, flat, chances)
 
 
 def _chernoff(count: Array, trials: Array, mean: Array) -> Array:
@@ -107,26 +115,21 @@ def _correlations(tosses: Array, chance: Array, seen: Array, grain: float) -> Ev
     seeds, size = tosses.shape
     if tosses.size < SHORTEST_SERIES:
         return
-
-    def part(rows: slice, columns: slice) -> tuple[Array, Array]:
-        """The tosses less their chances, and the variance of each."""
-        p = chance[columns]
-        residuals = (tosses[rows, columns] - p.astype(np.float32)).reshape(-1)
-        spread = (p * (1 - p) + grain * seen[columns]).astype(np.float32)
-        return residuals, np.tile(spread, residuals.size // p.size)
-
-    kept = LONGEST_SERIES // seeds
-    residuals, spread = part(slice(None), slice(kept))
-    pairs = {
-        lag: (residuals[:-lag], residuals[lag:], spread[lag:]) for lag in suspect_lags(residuals)
-    }
-    first, looked = residuals[: LONGEST_SERIES // 16], residuals.size
-    for lag in (1 << n for n in range(12, size.bit_length()) if (1 << n) + first.size <= size):
-        if kept >= first.size and lag not in pairs:
-            pairs[lag] = first, *part(slice(1), slice(lag, lag + first.size))
-            looked += 1
+    p = chance.astype(np.float32)
+    residuals = (tosses - p).reshape(-1)
+    spread = np.tile(p * (1 - p) + np.float32(grain) * seen, seeds)
+    pairs = [(lag, residuals.size - lag) for lag in suspect_lags(residuals)]
+    blocks = [(1 << n, FIRST_BLOCK) for n in range(12, max(size - FIRST_BLOCK, 0).bit_length())]
+    pairs += blocks
     # Given the earlier tosses, each sum has this variance (Freedman's inequality).
-    sums, variances = np.array([(a @ b, np.square(a) @ v) for a, b, v in pairs.values()], float).T
+    squares = np.square(residuals)
+    sums, variances = np.array(
+        [
+            (residuals[:n] @ residuals[lag : lag + n], squares[:n] @ spread[lag : lag + n])
+            for lag, n in pairs
+        ],
+        float,
+    ).T
     chances = bernstein(np.abs(sums) - grain * float(np.abs(residuals).sum()), variances, 1.0)
-    at = int(chances.argmin())
-    yield looked * float(chances[at]), f"Samples {[*pairs][at]:,} apart depend on each other."
+    at, looked = int(chances.argmin()), residuals.size + len(blocks)
+    yield looked * float(chances[at]), f"Samples {pairs[at][0]:,} apart depend on each other."

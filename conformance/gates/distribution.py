@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from opconform.conformance.gates.coins import judge_coins
+from opconform.conformance.gates.copies import SHARE, copied_runs, overlapping_rows
 from opconform.conformance.gates.evidence import (
-    LONGEST_SERIES,
     SHORTEST_SERIES,
     Evidence,
     bernstein,
@@ -133,7 +133,7 @@ def _repeats(samples: Array, law: RoundedLaw) -> Evidence:
         if found.size < 2:
             continue
         run = samples[start::step][:LONGEST_RUN]
-        chances = 3 * n * law.chance_of(run.astype(float)).cumprod()
+        chances = 3 * n / (1 - 2 * SHARE) * law.chance_of(run.astype(float)).cumprod()
         if chances[-1] >= 1:
             continue  # so few values that no copy would be a surprise
         found, length = found[found != start][::step], 1
@@ -150,22 +150,23 @@ def _repeats(samples: Array, law: RoundedLaw) -> Evidence:
         )
 
 
-def _scores(series: Array) -> Array | None:
-    """In float32, with mean 0 and variance 1; None for a constant."""
-    # Taking off one sample first keeps a large mean from swamping a small spread.
-    scores = (series - series.flat[0]).astype(np.float32, copy=False)
-    scores -= scores.sum() / scores.size
-    spread = float(np.square(scores).sum() / scores.size) ** 0.5
-    return scores / spread if 0 < spread < np.inf else None
+def _standardise(series: Array) -> bool:
+    """Gives it mean 0 and variance 1, in place. False for a constant."""
+    series -= series.sum() / series.size
+    spread = (float(np.vdot(series, series)) / series.size) ** 0.5
+    series /= spread
+    return bool(0 < spread < np.inf)
 
 
 def _standardised(samples: Array) -> Iterator[tuple[str, Array]]:
-    """The values and the magnitudes, with mean 0 and variance 1, and no long tails."""
-    if (values := _scores(samples)) is not None:
-        values = values.clip(-2, 2)
+    """The values and the magnitudes, in float32, with mean 0 and variance 1, and no long tails."""
+    # Taking off one sample first keeps a large mean from swamping a small spread.
+    values = (samples - samples.flat[0]).astype(np.float32, copy=False)
+    if _standardise(values):
+        values.clip(-2, 2, out=values)
         for name, series in (("values", values), ("magnitudes", np.abs(values))):
-            if (scores := _scores(series)) is not None:
-                yield name, scores
+            if _standardise(series):
+                yield name, series
 
 
 def _correlations(samples: Array) -> Evidence:
@@ -174,8 +175,9 @@ def _correlations(samples: Array) -> Evidence:
     for name, series in _standardised(samples) if n >= SHORTEST_SERIES else ():
         sums = {lag: float(series[:-lag] @ series[lag:]) for lag in suspect_lags(series)}
         lag = max(sums, key=lambda lag: abs(sums[lag]))
+        largest = float(max(series.max(), -series.min()))
         yield (
-            2 * n * float(bernstein(abs(sums[lag]), n, float(np.abs(series).max()) ** 2)),
+            2 * n * float(bernstein(abs(sums[lag]), n, largest**2)),
             f"The {name} of samples {lag:,} apart have correlation {sums[lag] / (n - lag):.2g}.",
         )
 
@@ -211,12 +213,18 @@ def _judge_continuous(rows: Array, law: RoundedLaw) -> Evidence:
     if ordered[0] < least or ordered[-1] > greatest:
         stray = ordered[0] if ordered[0] < least else ordered[-1]
         yield 0.0, f"A sample is {stray:.9g}, which lies outside the law's range."
+
+    def chances(at: Array) -> Array:
+        return law.chance_of(samples[at].astype(float))
+
     # Of several certain failures the first is reported, so the most specific come first.
     yield from _positions(rows, law)
     yield from _repeats(samples, law)
+    yield from overlapping_rows(rows, law.law.shape, chances)
+    yield from copied_runs(samples, samples > law.law.quantile(np.array(0.5)).item(), chances)
     yield from _collisions(ordered, law)
     yield from _fit(ordered, law)
-    yield from _correlations(rows[:, : LONGEST_SERIES // len(rows)].reshape(-1))
+    yield from _correlations(samples)
 
 
 def weightiest(samples: Sequence[Array], law: Law, rules: Arithmetic) -> tuple[float, str]:

@@ -13,7 +13,10 @@ from opconform.spec.rounding import widen
 
 Evidence = Iterator[tuple[float, str]]
 
-SHORTEST_SERIES, LONGEST_SERIES = 256, 2**16
+SHORTEST_SERIES, LONGEST_UNWOUND = 256, 2**16
+# A whole number of turns would not show, so the circle is no likely lag. It is quick to transform.
+CIRCLE = 2**5 * 3**4 * 5**2
+NOTABLE_SCORE = 5  # a peak of noise passes it in one series of 50
 
 
 def coarsest_uniform(dtype: DType) -> float:
@@ -33,15 +36,29 @@ def in_compute_type(stored: Array) -> Array:
     return wide.astype(BY_NUMPY[stored.dtype].compute.numpy, copy=False)
 
 
+def _peak(series: Array, length: int) -> tuple[int, float]:
+    """The lag at which a series, padded to a circle, is most like itself; and the score of that."""
+    spectrum = np.fft.rfft(series, length, norm="ortho")  # unscaled, it would be made in float64
+    spectrum *= spectrum.conj()
+    sums = np.fft.irfft(spectrum, length, norm="ortho")[: length // 2 + 1]
+    sums[-1] *= 0.5**0.5  # this one has each pair twice
+    lag = int(np.abs(sums[1:]).argmax()) + 1
+    return lag, float(abs(sums[lag]) / sums[0]) * length**0.5
+
+
 def suspect_lags(series: Array) -> list[int]:
     """The lags at which a centred float32 series is most like itself.
 
-    The transform is circular, which halves its cost, so its peak may be either of two lags.
+    The transform is circular, which halves its cost, so its peak may be either of two lags. A long
+    series is wound round the circle and added up, so there it may be either of two in each turn.
     """
-    length = 1 << (series.size - 1).bit_length()
-    spectrum = np.fft.rfft(series, length, norm="ortho")  # unscaled, it would be made in float64
-    spectrum *= spectrum.conj()
-    sums = np.fft.irfft(spectrum, length, norm="ortho")[1 : length // 2 + 1]
-    sums[-1] *= 0.5**0.5  # this one has each pair twice
-    peak = int(np.abs(sums).argmax()) + 1
-    return [lag for lag in (peak, length - peak) if lag < series.size]
+    if (n := series.size) <= LONGEST_UNWOUND:
+        circle = 1 << (n - 1).bit_length()
+        peak, _ = _peak(series, circle)
+        return [lag for lag in (peak, circle - peak) if lag < n]
+    wound = series[: n - n % CIRCLE].reshape(-1, CIRCLE).sum(axis=0)
+    wound[: n % CIRCLE] += series[n - n % CIRCLE :]
+    peak, score = _peak(wound, CIRCLE)
+    if not score > NOTABLE_SCORE:
+        return [peak]
+    return [*range(peak, n, CIRCLE), *range(CIRCLE - peak, n, CIRCLE)]

@@ -88,6 +88,48 @@ def test_a_correlation_is_found_at_its_own_lag(lag):
     assert f"samples {lag:,} apart" in failure.summary
 
 
+def with_rows_overlapping(u, length):
+    """Each row starts with the last sample of the row before."""
+    rows = u[: u.size - u.size % length].reshape(-1, length).copy()
+    rows[1:, 0] = rows[:-1, -1]
+    return rows
+
+
+def with_a_far_copy(u):
+    u = u.copy()
+    u[200_003:201_003] = u[70_001:71_001]
+    return u
+
+
+def with_a_far_echo(u, lag=100_003):
+    """Every third sample mirrors an earlier one, which leaves no run that comes twice."""
+    u = u.copy()
+    u[lag::3] = 1 - u[:-lag:3]
+    return u
+
+
+FAR_FAULTS = [
+    (lambda u: with_rows_overlapping(u, 1031), "Rows of 1,031 samples overlap"),
+    (
+        lambda u: with_rows_overlapping(u, 1024).reshape(-1),
+        "overlap: each starts with the sample 1",
+    ),
+    (with_a_far_copy, "repeat 130,002 later"),
+    (with_a_far_echo, "100,003 apart"),
+]
+
+
+@pytest.mark.parametrize(("spoil", "complaint"), FAR_FAULTS)
+def test_streams_that_overlap_anywhere_fail(spoil, complaint):
+    u = np.random.default_rng(0).random(2**18)
+    for dtype in (FLOAT32, BFLOAT16):
+        assert complaint in uniform_verdict(spoil(u), 0.0, 1.0, dtype).summary
+    if "1,031" in complaint or "overlap" not in complaint:  # 15 tiles of a mask prove nothing
+        tosses = (spoil(u) < 0.4).astype(np.float32)
+        p = np.full(tosses.shape, 0.4, np.float32)
+        assert complaint in verdict("bernoulli", FLOAT32, [tosses], p).summary
+
+
 def test_bad_luck_under_a_fixed_seed_is_no_failure():
     """Such a kernel would repeat its samples, and so seem to confirm the failure."""
     unlucky = np.random.default_rng(0).standard_normal(1000)
