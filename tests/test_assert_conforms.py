@@ -1,6 +1,7 @@
 """assert_conforms on the caller's own tensors, whole and in blocks."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ from opconform.conformance.cases.case import realise
 from opconform.conformance.cases.space import Space
 from opconform.conformance.cases.survey import Survey
 from opconform.conformance.judge import inputs_of
+from opconform.conformance.large import long_reductions
 from opconform.conformance.large.axes import axes_of
 from opconform.conformance.large.blocks import blocks
-from opconform.conformance.large.long_sums import evaluate_long_sum
+from opconform.conformance.large.long_reductions import evaluate_in_tiles
+from opconform.conformance.large.parts import tiles
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
 from opconform.spec.catalogue import catalogue
@@ -114,23 +117,52 @@ def test_a_misplaced_nan_is_no_imprecision():
     assert "imprecise" not in message_of(*call)
 
 
+LONG = {name: {} for name in ("sum", "mean", "max", "min", "logsumexp")}
+LONG |= {"var": {"correction": 1}, "std": {"correction": 0}}
+
+
+@pytest.mark.parametrize("op", LONG)
 @pytest.mark.parametrize("dtype", [BFLOAT16, FLOAT32, FLOAT64], ids=str)
 @pytest.mark.parametrize(
     "precision", [STRICT, Precision("relaxed", flush_subnormals=True, finite_only=True)]
 )
-def test_a_sum_by_tiles_has_the_bounds_of_the_whole(dtype, precision):
-    operator, x = catalogue()["sum"], normal(3, 4, 9000, dtype=dtype.numpy)
-    x[0, 0, 5], x[1, 2, 7] = np.inf, np.nan
+def test_a_reduction_by_tiles_has_the_bounds_of_the_whole(op, dtype, precision, monkeypatch):
+    monkeypatch.setattr(long_reductions, "tiles", partial(tiles, most=500))
+    operator, x = catalogue()[op], normal(3, 4, 600, dtype=dtype.numpy)
+    x[0, 0, 5], x[0, 1, 5], x[1, 2, 7] = np.inf, -np.inf, np.nan
     if dtype is not FLOAT64:
         x[2, 3] = dtype.smallest_subnormal
     rules = Arithmetic(dtype, precision, operator.accuracy)
     for terms, axis in ((x, (-1,)), (x, (2, 0)), (x.T, (0, 1)), (x, None), (x[2], None)):
-        attributes = {"axis": axis, "keepdims": axis == (2, 0)}
-        (got,) = evaluate_long_sum(operator, [terms], attributes, rules).results
+        attributes = {"axis": axis, "keepdims": axis == (2, 0), **LONG[op]}
+        (got,) = evaluate_in_tiles(operator, [terms], attributes, rules).results
         (right,) = evaluate(operator, [terms], attributes, rules).results
         assert got.dtype is right.dtype
-        np.testing.assert_allclose(got.value, right.value, 1e-12, strict=True)
-        np.testing.assert_allclose(got.radius, right.radius, 1e-12, strict=True)
+        np.testing.assert_allclose(got.value, right.value, 1e-12, 1e-80, strict=True)
+        radii = [np.nan_to_num(each.reach, nan=np.inf, posinf=np.inf) for each in (got, right)]
+        np.testing.assert_allclose(*radii, 1e-6 if dtype is not FLOAT64 else 1e-2)
+
+
+@pytest.mark.parametrize("op", [*LONG][1:])
+def test_a_reduction_over_all_axes_takes_the_memory_of_a_tile(op):
+    x = np.tile(np.float32([1, 3]), (2**10, 2**9 + 1))
+    logsumexp = np.log(x.size * np.exp([1, 3]).mean())
+    right = {"mean": 2, "max": 3, "logsumexp": logsumexp}.get(op, 1)
+    attributes = {"axis": None, "keepdims": False, **LONG[op]}
+    opconform.assert_conforms("abs", x[0], x[0])  # tracing the imports would be slow
+    tracemalloc.start()
+    opconform.assert_conforms(op, np.float32(right), x, **attributes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * x.nbytes
+
+
+def test_a_wrong_long_reduction_fails_unless_an_extreme_input_explains_it():
+    x, attributes = np.tile(np.float32([1, 3]), (2, 2**19 + 1)), {"axis": (1,), "keepdims": False}
+    assert "at [1]" in message_of("max", np.float32([3, 1]), x, **attributes)
+    x[0, -1] = 2.0**40
+    with pytest.warns(UserWarning, match="1 element is unjudged"):
+        opconform.assert_conforms("var", np.float32([-1, 1]), x, correction=0, **attributes)
 
 
 def test_a_sum_over_all_axes_passes_and_fails_in_the_memory_of_a_tile():

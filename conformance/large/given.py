@@ -14,7 +14,7 @@ from opconform.conformance.gates.form import misshapen
 from opconform.conformance.judge import result_names
 from opconform.conformance.large.blocks import Block, Places, blocks
 from opconform.conformance.large.extremes import evaluate_without_extremes
-from opconform.conformance.large.long_sums import LONGEST_SHORT_SUM, evaluate_long_sum, terms_of_sum
+from opconform.conformance.large.long_reductions import evaluate_in_tiles, terms_if_long
 from opconform.conformance.large.parts import part_of
 from opconform.conformance.large.sample import Sample
 from opconform.reference.arithmetic import Arithmetic
@@ -36,14 +36,14 @@ class Given:
     without_extremes: bool = False  # what depends on inputs beyond the moderate range is unjudged
 
     @property
-    def is_long_sum(self) -> bool:
-        return terms_of_sum(self.operator, self.inputs, self.attributes) > LONGEST_SHORT_SUM
+    def is_long_reduction(self) -> bool:
+        return terms_if_long(self.operator, self.inputs, self.attributes) > 0
 
     def parts(self, rules: Arithmetic) -> Iterator[Block]:
         call = self.operator, self.inputs, self.attributes, rules
-        if self.is_long_sum:
-            return iter([_whole(self, evaluate_long_sum(*call))])
         evaluator = evaluate_without_extremes if self.without_extremes else evaluate
+        if self.is_long_reduction:
+            return iter([_whole(self, evaluate_in_tiles(*call, evaluator))])
         return blocks(*call, evaluator=evaluator)
 
 

@@ -13,7 +13,7 @@ from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import result_names
 from opconform.conformance.large.blocks import blocks
 from opconform.conformance.large.given import Given, Judgement, judge_given
-from opconform.conformance.large.long_sums import terms_of_sum
+from opconform.conformance.large.long_reductions import terms_if_long
 from opconform.conformance.large.parts import part_of
 from opconform.conformance.messages import describe_attributes, describe_error
 from opconform.conformance.triage import kind_of, widenings
@@ -90,7 +90,7 @@ def _judges(given: Given, rules: Arithmetic, output: int, index: Shape) -> bool:
 def _cause(given: Given, block: Given, rules: Arithmetic, failure: Failure) -> Cause | None:
     output, result = failure.output, block.results[failure.output]
     assert result is not None
-    if terms_of_sum(block.operator, block.inputs, block.attributes) > LONGEST_EXPLAINED_SUM:
+    if terms_if_long(block.operator, block.inputs, block.attributes) > LONGEST_EXPLAINED_SUM:
         return None
     for part in blocks(block.operator, block.inputs, block.attributes, rules, EVIDENCE_BYTES):
         if output not in part.outputs:

@@ -87,7 +87,8 @@ def _naming_a_misfit(given: Given) -> Iterator[None]:
 def _suits_statistics(given: Given) -> bool:
     rounds = given.operator.accuracy not in (Accuracy.EXACT, Accuracy.SELECTED)
     is_sample = any(x is not None and x.size >= FEWEST_SAMPLES for x in given.results)
-    return rounds and is_sample and not given.is_long_sum and is_noise(given.inputs)
+    is_long_sum = given.is_long_reduction and given.operator.name == "sum"  # it has no variance
+    return rounds and is_sample and not is_long_sum and is_noise(given.inputs)
 
 
 def _verdict(given: Given, rules: Arithmetic) -> Verdict:
@@ -117,7 +118,7 @@ def _passed_quickly(given: Given, rules: Arithmetic) -> Measure | None:
     result, *others = given.results or (None,)
     if result is None or others or given.is_tuple != bool(given.operator.forward):
         return None
-    if given.is_long_sum:  # its full bound costs less than a quick pass
+    if given.is_long_reduction:  # a quick pass would cost more time, or more memory
         return None
     return passes_quickly(
         given.operator, given.inputs, given.attributes, result, rules, threads_of_caller()
