@@ -13,6 +13,7 @@ from tests.kernels import (  # noqa: F401
     batch_12,
     batch_13,
     batch_14,
+    batch_15,
     batch_16,
     faulty_convolution,
     faulty_division,
