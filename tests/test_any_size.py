@@ -49,9 +49,8 @@ def doubled_at_ties(dy, x, y):
     return tuple(share.sum(axis, keepdims=True) for share, axis in zip(shares, axes, strict=True))
 
 
-def dropped_at_the_last_peaks(dy, x, **attributes):
-    (dx,) = KERNELS["max_grad"](dy, x, **attributes)
-    return (dx * (np.arange(len(x)) < len(x) - 1)[:, None],)
+def whole_at_each_peak(dy, x, **_):
+    return (dy[:, None] * (x == x.max(1, keepdims=True)),)
 
 
 def last_index_repeated(x, **attributes):
@@ -72,12 +71,7 @@ def ones(*shape):
 
 POOL = {"kernel": (2, 2), "stride": (2, 2), "padding": (0, 0), "ceil_mode": False}
 TIES = [
-    (
-        "max_grad",
-        [ones(6), levels(6, 30)],
-        {"axis": (1,), "keepdims": False},
-        dropped_at_the_last_peaks,
-    ),
+    ("max_grad", [ones(6), levels(6, 30)], {"axis": (1,), "keepdims": False}, whole_at_each_peak),
     ("topk", [levels(6, 30)], {"k": 2, "axis": 1}, last_index_repeated),
     (
         "max_pool2d_grad",

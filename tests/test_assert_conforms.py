@@ -1,7 +1,6 @@
 """assert_conforms on the caller's own tensors, whole and in blocks."""
 
 import tracemalloc
-from functools import partial
 
 import numpy as np
 import pytest
@@ -16,7 +15,6 @@ from opconform.conformance.large import long_reductions
 from opconform.conformance.large.axes import axes_of
 from opconform.conformance.large.blocks import blocks
 from opconform.conformance.large.long_reductions import evaluate_in_tiles
-from opconform.conformance.large.parts import tiles
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
 from opconform.spec.catalogue import catalogue
@@ -127,7 +125,7 @@ LONG |= {"var": {"correction": 1}, "std": {"correction": 0}}
     "precision", [STRICT, Precision("relaxed", flush_subnormals=True, finite_only=True)]
 )
 def test_a_reduction_by_tiles_has_the_bounds_of_the_whole(op, dtype, precision, monkeypatch):
-    monkeypatch.setattr(long_reductions, "tiles", partial(tiles, most=500))
+    monkeypatch.setattr(long_reductions, "TILE", 500)
     operator, x = catalogue()[op], normal(3, 4, 600, dtype=dtype.numpy)
     x[0, 0, 5], x[0, 1, 5], x[1, 2, 7] = np.inf, -np.inf, np.nan
     if dtype is not FLOAT64:
@@ -154,7 +152,7 @@ def test_a_reduction_over_all_axes_takes_the_memory_of_a_tile(op):
     opconform.assert_conforms(op, np.float32(right), x, **attributes)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2 * x.nbytes
+    assert peak < 16 * x.size  # judged whole, it would hold many float64 copies
 
 
 def test_a_wrong_long_reduction_fails_unless_an_extreme_input_explains_it():

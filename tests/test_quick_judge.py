@@ -17,7 +17,7 @@ from opconform.conformance.judge import inputs_of
 from opconform.conformance.large import pointwise, quick, tiled
 from opconform.conformance.large.axes import axes_of, is_pointwise
 from opconform.conformance.large.given import Given, judge_given
-from opconform.conformance.large.quick import passes_quickly
+from opconform.conformance.large.quick import may_have_ties, passes_quickly
 from opconform.conformance.large.screening import evaluate_floors, rounded_bits
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
@@ -60,7 +60,7 @@ def test_all_within_a_floor_is_within_the_bound(family):
             shapes = [None if x is None else x.shape for x in inputs]
             tiled = not is_pointwise(operator, attributes)
             if tiled and (
-                operator.forward or len(axes_of(operator, shapes, attributes).outputs) != 1
+                may_have_ties(operator) or len(axes_of(operator, shapes, attributes).outputs) != 1
             ):
                 continue
             rules = Arithmetic(FLOAT32, accuracy=operator.accuracy)
@@ -145,7 +145,7 @@ def test_across_the_catalogue_a_quick_pass_is_a_pass_and_one_stray_element_stops
         fit = operator.accuracy is not Accuracy.RANDOM and FLOAT32 in operator.dtypes
         if (
             not fit
-            or operator.forward
+            or (operator.forward and len(operator.tensors) > 2)
             or operator.family in ("movement", "creation")
             or operator in POINTWISE
         ):
@@ -155,7 +155,8 @@ def test_across_the_catalogue_a_quick_pass_is_a_pass_and_one_stray_element_stops
         for inputs, attributes in calls_of(operator, dtype):
             with np.errstate(all="ignore"):
                 result = KERNELS[operator.name](*inputs, **attributes)
-            if isinstance(result, tuple):
+            result, *others = result if isinstance(result, tuple) else [result]
+            if others:
                 continue
             if passes_quickly(operator, inputs, attributes, np.asarray(result), rules):
                 passed.add(operator.name)
@@ -168,6 +169,7 @@ def test_across_the_catalogue_a_quick_pass_is_a_pass_and_one_stray_element_stops
                     operator.name
                 )
     assert len(passed) >= 20
+    assert "softmax_grad" in passed
 
 
 WINDOW = {"stride": (1, 1), "padding": ((1, 1), (1, 1)), "dilation": (1, 1), "groups": 1}

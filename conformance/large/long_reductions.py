@@ -25,6 +25,7 @@ from opconform.spec.dtypes import Array, Shape
 from opconform.spec.operator import Operator
 
 Place: TypeAlias = tuple[slice, ...]  # of a tile's results, with the reduced axes kept
+TILE = 2**17
 
 
 @dataclass
@@ -44,7 +45,7 @@ class _Tiles:
     def _visit(self, function: Callable[[Bounded, Place], None]) -> None:
         """Gives it each tile, with what the declarations allow for an input."""
         operator, rules = _calling(self.operator), replace(self.rules, statistics=False)
-        for _, place in tiles(self.x.shape):
+        for _, place in tiles(self.x.shape, TILE):
             into = tuple(slice(None) if at in self.axes else span for at, span in enumerate(place))
             attributes = {"function": function, "into": into}
             self.evaluator(operator, [part_of(self.x, place)], attributes, rules)

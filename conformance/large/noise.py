@@ -9,6 +9,7 @@ from math import prod
 
 import numpy as np
 
+from opconform.conformance.large.parts import TILE
 from opconform.conformance.large.screening import as_float32
 from opconform.spec.dtypes import BY_NUMPY, Array
 
@@ -50,9 +51,9 @@ def _is_noise(x: Array) -> bool:
         slices = x.reshape(prod(x.shape[:axis]), x.shape[axis], -1)
         if abs(_mean_neighbour_product(slices)) > 1.5 * chance * power or _repeats(slices):
             return False
-    squares = np.square(flat)
+    squares = (np.square(flat[start : start + TILE]) for start in range(0, x.size, TILE))
     # Uniform values have a fourth moment of 1.8 and normal ones of 3; signs have 1.
-    return 1.5 < float(squares @ squares) / x.size / power**2 < 4.5
+    return 1.5 < sum(float(each @ each) for each in squares) / x.size / power**2 < 4.5
 
 
 def _mean_neighbour_product(slices: Array) -> float:

@@ -47,12 +47,17 @@ def passes_quickly(
     try:
         if is_pointwise(operator, attributes):
             return _pointwise(operator, present, attributes, result, rules, threads)
-        if operator.forward or BY_NUMPY[result.dtype] not in SCREENED:
-            return None  # gradients may have to fit together, which floors know nothing of
+        if may_have_ties(operator) or BY_NUMPY[result.dtype] not in SCREENED:
+            return None
         with np.errstate(all="ignore"):
             return Tiled(operator, inputs, attributes, result, rules).measure(threads)
     except (ValueError, IndexError, TypeError, KeyError, ArithmeticError, UsageError):
         return None  # float32 overflowed, or the arguments do not fit and the full judge says how
+
+
+def may_have_ties(operator: Operator) -> bool:
+    """The gradients of a selection must fit together, which floors know nothing of."""
+    return operator.forward is not None and operator.forward.accuracy is Accuracy.SELECTED
 
 
 def _pointwise(

@@ -34,7 +34,7 @@ from opconform.spec.tolerances import FEWEST_SAMPLES
 # Budgets in the bytes of bounded values, of which floors take a small part.
 TILE_BYTES, SAMPLE_BYTES = 640 * TILE, 2**22
 # Products get their speed from large blocks.
-_BYTES_BY_FAMILY = {"products": BLOCK_BYTES, "convolution": 2**26, "transformer": 2**25}
+_BYTES_BY_FAMILY = {"products": BLOCK_BYTES, "convolution": 2**26, "transformer": 2**26}
 FEWEST_UNITS = 4  # rows or filters in a sample, if they are cheap enough
 WORST_PER_TILE = 8
 SHORTEST_RUN = 256  # elements that lie together, below which a tile is slow to read

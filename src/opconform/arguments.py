@@ -4,6 +4,7 @@ import inspect
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,7 @@ def threads_of_caller() -> int:
     return min(int(asked) if asked.isdecimal() else os.cpu_count() or 1, MOST_THREADS)
 
 
+@cache
 def _declared(operator: Operator) -> Sequence[Tensor]:
     pick = Picker(operator.dtypes[0], lambda choice: choice.simplest, {})
     return operator.domain(pick).tensors
