@@ -7,7 +7,6 @@ import numpy as np
 from opconform.reference.arithmetic import ARITHMETIC
 from opconform.reference.bounded import Bounded, Real, rule_for
 from opconform.reference.steps import (
-    THIRD,
     correctly_rounded,
     lift,
     operand,
@@ -28,6 +27,10 @@ def is_whole(values: Array) -> bool:
 def _plus(a: Any, b: Any) -> Any:
     """A sum in which None is zero, and costs no pass."""
     return b if a is None else a if b is None else a + b
+
+
+def _times(count: int, x: Array) -> Array:
+    return x if count == 1 else count * x
 
 
 def _noise(x: Bounded) -> Any:
@@ -70,29 +73,28 @@ def _sum_of_two(value: Array, a: Bounded, b: Bounded) -> Bounded:
     a_mass = a.magnitude if a.mass is None else a.mass
     b_mass = b.magnitude if b.mass is None else b.mass
     mass, terms = a_mass + b_mass, a.terms + b.terms
-    heaviest = peak(np.asarray(mass))
     if exact_operands and rules.whole_numbers:
-        fits = heaviest <= 2**rules.compute.digits
+        fits = peak(np.asarray(mass)) <= 2**rules.compute.digits
         if fits and is_whole(a.value) and is_whole(b.value):
             return Bounded(value, terms=terms, mass=mass, computed=True)
     # Each term of one side may be there while each term of the other is added.
-    exposed = mass if terms == 2 else b.terms * a_mass + a.terms * b_mass
-    relative = 2 * Primitive.ARITHMETIC.value * rules.roundoff
+    exposed = mass if terms == 2 else _times(b.terms, a_mass) + _times(a.terms, b_mass)
+    relative, growth, _ = rules.allowances[Primitive.ARITHMETIC]
     radius = relative * exposed
     if not exact_operands:
-        radius += _plus(a.radius, b.radius) * (1 + relative)
+        radius += _plus(a.radius, b.radius) * growth
     if rules.precision.flush_subnormals:
         radius += rules.underflow
-    if heaviest > rules.compute.highest:
+    ceiling = a.limit + b.limit
+    if (ceiling if a.mass is b.mass is None else peak(np.asarray(mass))) > rules.compute.highest:
         radius = np.where(mass > rules.compute.highest, np.inf, radius)
     variance = None
     if rules.statistics:
-        share = relative**2 * THIRD
-        variance = np.square(a.magnitude) * (b.terms * share)
-        variance = variance + np.square(b.magnitude) * (a.terms * share)
+        variance = _times(b.terms, np.square(a.magnitude)) + _times(a.terms, np.square(b.magnitude))
+        variance *= float(relative) ** 2 / 3
         if (noise := _plus(_noise(a), _noise(b))) is not None:
             variance += noise
-    return Bounded(value, radius, variance, terms, mass, True, a.steady or b.steady)
+    return Bounded(value, radius, variance, terms, mass, True, a.steady or b.steady, ceiling)
 
 
 @rule_for("multiply")
@@ -103,15 +105,14 @@ def multiply(a: Real, b: Real) -> Bounded:
     first = rules.whole_numbers or not (a.computed or b.computed)
     if a.radius is None and b.radius is None and first:
         return correctly_rounded(value)
-    result = Bounded(value)
+    result = Bounded(value, ceiling=a.limit * b.limit)
     carried = _plus(
         None if a.radius is None else b.magnitude * a.radius,
         None if b.radius is None else _plus(a.magnitude, a.radius) * b.radius,
     )
-    if carried is not None and not result.is_finite:
-        undecided = (np.isinf(a.value) & b.may_be_zero) | (np.isinf(b.value) & a.may_be_zero)
-        carried = np.where(undecided, np.inf, carried)
-    for factor in (a, b):
+    for factor, other in ((a, b), (b, a)):
+        if other.radius is not None and factor.has_infinity:
+            carried = unbounded(carried, where=np.isinf(factor.value) & other.may_be_zero)
         if (infinite := overflowing(factor)) is not None:
             carried = np.where(infinite, np.inf, 0.0 if carried is None else carried)
     noise = None
@@ -135,13 +136,14 @@ def divide(a: Real, b: Real) -> Bounded:
     carried: Any = None
     noise = None
     if a.radius is not None or b.radius is not None or rules.narrow:
-        divisor, quotient = np.abs(np.asarray(b.value, np.float64)), result.magnitude
+        divisor = b.magnitude if b.limit < np.inf else np.abs(np.asarray(b.value, np.float64))
+        quotient = result.magnitude
         if b.radius is None:
             carried, least_divisor = a.reach / divisor, divisor
         else:
             least_divisor = divisor - b.radius
             carried = _plus(a.radius, quotient * b.radius) / least_divisor
-        if not result.is_finite or not all_of(least_divisor > 0):
+        if not result.is_finite or (b.radius is not None and not all_of(least_divisor > 0)):
             settled = ~np.isfinite(result.value) & (b.radius is None or ~b.may_be_zero)
             carried = np.where(settled, a.doubt + b.doubt, carried)
             undecided = b.may_be_zero | ((divisor == 0) & a.may_be_zero)

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from opconform.reference import refusals
-from opconform.spec.dtypes import FLOAT64, Array, DType, Shape
+from opconform.spec.dtypes import FLOAT32, FLOAT64, Array, DType, Shape
 from opconform.spec.errors import UsageError
-from opconform.spec.scans import all_of, peak
+from opconform.spec.scans import all_of, any_of, peak
 
 Real: TypeAlias = Any  # what references compute with: an ndarray or a Bounded
 Rule = TypeVar("Rule", bound=Callable[..., Any])
@@ -22,6 +22,7 @@ UFUNC_RULES: dict[str, Callable[..., Any]] = {}  # these are given the ufunc fir
 # While a user's function runs, `x.dtype` is the cell's, so that `.astype(x.dtype)` means rounding.
 SHOWN_DTYPE: ContextVar[DType | None] = ContextVar("shown_dtype", default=None)
 _FIELDS = ("value", "radius", "variance", "terms", "mass", "computed", "steady")
+FAR_FROM_OVERFLOW = FLOAT32.highest / 2
 
 
 def rule_for(*names: str) -> Callable[[Rule], Rule]:
@@ -32,16 +33,19 @@ def rule_for(*names: str) -> Callable[[Rule], Rule]:
     return register
 
 
-def _measured(values: Array) -> tuple[Array, float, bool]:
-    """The finite magnitudes, the largest of them, and whether all of `values` are finite."""
-    magnitude = np.asarray(np.abs(np.asarray(values, np.float64)))
-    if (largest := peak(magnitude)) < np.inf:
+def _measured(values: Array, ceiling: float = np.inf) -> tuple[Array, float, bool]:
+    """The finite magnitudes, a bound on them, and whether all of `values` are finite."""
+    magnitude = np.asarray(np.abs(values), np.float64)
+    if ceiling < FAR_FROM_OVERFLOW:
+        return magnitude, ceiling, True
+    in_memory = magnitude.ravel("K")  # a view, on which searches are quick in every layout
+    if (largest := peak(in_memory)) < np.inf:
         return magnitude, largest, True
-    finite = np.isfinite(values)
-    np.putmask(magnitude, ~finite, 0)
     if np.asarray(values).itemsize > 8:
-        np.minimum(magnitude, FLOAT64.highest, out=magnitude)
-    return magnitude, peak(magnitude), all_of(finite)
+        np.minimum(magnitude, FLOAT64.highest, out=magnitude, where=np.isfinite(values))
+    finite = np.isfinite(in_memory)
+    np.putmask(in_memory, ~finite, 0)
+    return magnitude, peak(in_memory), all_of(finite)
 
 
 def finite_magnitude(values: Array) -> Array:
@@ -73,6 +77,7 @@ class Bounded(NDArrayOperatorsMixin):
     mass      the sum of their magnitudes, so that a later addend may join them in any order
     computed  whether a step made it, so that a relaxed kernel may round it before its next use
     steady    whether a narrow rounding is shared by many elements, which looks like a bias
+    ceiling   a bound on every |value|, if the step knew one: that spares a search for the largest
     uncast    if `astype` made it: the narrow dtype, and what it was before
 
     The arrays are never written to. Assignment replaces them, here and in every view.
@@ -91,16 +96,18 @@ class Bounded(NDArrayOperatorsMixin):
         mass: Array | None = None,
         computed: bool = False,
         steady: bool = False,
+        ceiling: float = np.inf,
     ) -> None:
         self.value = value = np.asarray(value)
-        self.radius = None if radius is None else _in_shape(radius, value.shape)
-        self.variance = None if variance is None else _in_shape(variance, value.shape)
-        self.mass = None if mass is None else _in_shape(mass, value.shape)
+        self.radius = None if radius is None else in_shape(radius, value.shape)
+        self.variance = None if variance is None else in_shape(variance, value.shape)
+        self.mass = None if mass is None else in_shape(mass, value.shape)
         self.terms, self.computed, self.steady = terms, computed, steady
+        self.ceiling = ceiling
         self._views: list[weakref.ref[Bounded]] = []
 
     def _measure(self) -> tuple[Array, float, bool]:
-        self._measures = _measured(self.value)
+        self._measures = _measured(self.value, self.ceiling)
         return self._measures
 
     @property
@@ -109,12 +116,22 @@ class Bounded(NDArrayOperatorsMixin):
 
     @property
     def peak(self) -> float:
-        """The largest finite magnitude."""
+        """A bound on the finite magnitudes. Near overflow, it is the largest of them."""
         return (self._measures or self._measure())[1]
+
+    @property
+    def limit(self) -> float:
+        """A bound on every |value|, or infinity: a step tells its `ceiling` from these."""
+        _, largest, is_finite = self._measures or self._measure()
+        return largest if is_finite and largest < FAR_FROM_OVERFLOW else np.inf
 
     @property
     def is_finite(self) -> bool:
         return (self._measures or self._measure())[2]
+
+    @property
+    def has_infinity(self) -> bool:
+        return not self.is_finite and any_of(np.isinf(self.value))
 
     @property
     def reach(self) -> Any:
@@ -164,7 +181,7 @@ class Bounded(NDArrayOperatorsMixin):
         base[np.unravel_index(positions, base.shape) if base.ndim else ...] = other
 
     def _take(self, other: "Bounded") -> None:
-        for name in (*_FIELDS, "uncast", "_measures"):
+        for name in (*_FIELDS, "ceiling", "uncast", "_measures"):
             setattr(self, name, getattr(other, name))
         views, self._views = self._views, []
         for view in (alive() for alive in views):
@@ -185,7 +202,7 @@ class Bounded(NDArrayOperatorsMixin):
             changed("steady", self.steady),
         )
         if "value" not in changes:
-            copy._measures = self._measures
+            copy.ceiling, copy._measures = self.ceiling, self._measures
         return copy
 
     def with_signs(self, value: Array, **changes: Any) -> "Bounded":
@@ -297,7 +314,7 @@ class Bounded(NDArrayOperatorsMixin):
         return f"Bounded({self.value!r} ± {self.radius!r})"
 
 
-def _in_shape(array: Array, shape: Shape) -> Array:
+def in_shape(array: Array, shape: Shape) -> Array:
     array = np.asarray(array)
     return array if array.shape == shape else np.broadcast_to(array, shape)
 

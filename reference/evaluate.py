@@ -24,6 +24,8 @@ from opconform.spec.scans import any_of
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
 LARGEST_IN_LONGDOUBLE = 2**10  # input elements
+# NumPy copies broadcast operands into buffers, unless their rows are about as long as this.
+UFUNC_BUFFER = 2**9
 
 # Importing these teaches bounded values their NumPy functions.
 for _module in pkgutil.iter_modules(reference.__path__):
@@ -95,6 +97,7 @@ def evaluate(
     """`doubted` marks elements of float inputs: all that depends on them comes out unjudged."""
     if attributes.get("dtype") is not None:
         attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
+    np.setbufsize(UFUNC_BUFFER)  # errstate puts it back
     rules = _shared(rules)
     if rules.wide.itemsize > 8 and _large_and_moderate(tensors):
         rules = _shared(replace(rules, widest=np.float64))

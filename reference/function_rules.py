@@ -26,7 +26,7 @@ from opconform.reference.steps import (
 from opconform.spec.dtypes import Array
 from opconform.spec.operator import Accuracy
 from opconform.spec.rounding import nearest
-from opconform.spec.scans import all_of
+from opconform.spec.scans import all_of, any_of
 from opconform.spec.tolerances import Primitive
 
 
@@ -79,6 +79,10 @@ def _widest(ufunc: np.ufunc, values: Array) -> Array:
     """The function in the type of `values`, or in float64 if it has no wider form."""
     if ufunc.__name__ == "erfinv":  # SciPy takes a hundred times as long to make the NaN itself
         values = np.where(np.abs(values) > 1, np.nan, values)
+    if ufunc.__name__ == "psi" and any_of(near := (values > -1) & (values < 2)):
+        # SciPy sums long series around the zeros at -0.5 and 1.5. The recurrence steps past both.
+        stepped = np.where(near, 1 / (values + 2) + 1 / (values + 1) + 1 / values, 0)
+        return np.asarray(_widest(ufunc, values + 3 * near) - stepped)
     if values.dtype == np.float64 or "g->g" in ufunc.types:
         result = np.asarray(ufunc(values))
     else:
@@ -179,10 +183,12 @@ def _at_corners(ufunc: np.ufunc, first: Real, second: Real) -> Bounded:
     """For functions that are monotonic in each argument, away from zero."""
     a, b = operand(first), operand(second)
     value, carried = np.asarray(ufunc(a.value, b.value)), None
-    if ufunc is np.power:  # NumPy takes sqrt for a shared exponent of 0.5, and gets NaN at -inf
+    if ufunc is np.power and not a.is_finite:
+        # NumPy takes sqrt for a shared exponent of 0.5, and gets NaN at -inf.
         value = np.where((a.value == -inf) & (b.value == 0.5), inf, value)
     if a.radius is not None or b.radius is not None:
-        corners = (ufunc(*corner) for corner in product(ends(a), ends(b)))
+        sides = ([x.value] if x.radius is None else ends(x) for x in (a, b))
+        corners = (ufunc(*corner) for corner in product(*sides))
         carried = deviation(value, *corners) + a.doubt + b.doubt
         if ufunc is np.power:
             carried = np.where(a.may_be_zero | ((a.value < 0) & (b.reach > 0)), inf, carried)

@@ -33,9 +33,14 @@ def smooth(forward: Function, derivative: Function) -> Function:
     return gradient
 
 
-def with_slope(derivative: Function) -> Function:
-    """As `smooth`, for a function that is finite wherever `x` is, so need not be computed."""
-    return lambda dy, x, **attributes: _chained(dy, x, derivative(x, **attributes), x)
+def with_slope(derivative: Function, of: Function | None = None) -> Function:
+    """As `smooth`, for a derivative that has no use for the result, which then needs no bound.
+
+    Name the function that it is `of` if that can be undefined where the derivative is finite.
+    """
+    return lambda dy, x, **attributes: _chained(
+        dy, x, derivative(x, **attributes), x if of is None else of(centres(x))
+    )
 
 
 def _chained(dy: Real, x: Real, slope: Real, y: Real) -> tuple[Real]:

@@ -95,6 +95,8 @@ def regrouped(formula: Real, *others: Callable[[], Real]) -> Real:
 
 def sum_to_shape(x: Real, shape: Shape) -> Real:
     """Sums over the axes along which `shape` was broadcast to that of `x`."""
+    if x.shape == shape:
+        return x
     padded = (1,) * (x.ndim - len(shape)) + tuple(shape)
     axes = tuple(axis for axis, size in enumerate(padded) if size != x.shape[axis])
     summed = np.sum(x, axis=axes) if axes else x
@@ -194,7 +196,7 @@ def underflowing_early(product: Real, *factors: Real) -> Real:
         return product
     rules = ARITHMETIC.get()
     lost = max(rules.underflow, rules.narrow_underflow * rules.narrow)
-    return widened(product, prod((1 + lift(each).magnitude for each in factors), start=lost))
+    return widened(product, prod((1 + exact(each).magnitude for each in factors), start=lost))
 
 
 def overflowing_early(product: Real, a: Real, b: Real) -> Real:

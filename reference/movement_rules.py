@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.lib.stride_tricks import sliding_window_view
 
 from opconform.reference.arithmetic import ARITHMETIC
-from opconform.reference.bounded import RULES, Bounded, Real, rule_for
+from opconform.reference.bounded import RULES, Bounded, Real, in_shape, rule_for
 from opconform.reference.refusals import UNDECIDED_INDEX
 from opconform.reference.selection_rules import where
 from opconform.reference.steps import lift
@@ -31,7 +31,7 @@ def _join(
     parts = [lift(part) for part in arrays]
 
     def joined(field: str) -> Any:
-        columns = [np.broadcast_to(getattr(part, field), part.shape) for part in parts]
+        columns = [in_shape(getattr(part, field), part.shape) for part in parts]
         return function(columns, *args, **options)
 
     inexact = any(part.radius is not None for part in parts)
@@ -53,7 +53,7 @@ def _split(function: Callable[..., Any], x: Bounded, sections: Any, axis: int = 
 
 def scattered(x: Real, targets: Array, shape: Shape) -> Real:
     """A tensor of `shape` in which each element of `x` is added at its row-major target."""
-    flat = np.broadcast_to(targets, x.shape).ravel()
+    flat = in_shape(targets, x.shape).ravel()
 
     def add_up(array: Array) -> Array:
         sums = np.zeros(prod(shape), array.dtype)

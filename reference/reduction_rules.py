@@ -27,7 +27,8 @@ def mean(x: Bounded, axis: Any = None, *, keepdims: bool = False) -> Bounded:
     rules, count = ARITHMETIC.get(), reduced_count(x, axis)
     summed = total(x, axis, keepdims=keepdims)
     # The count is applied before any narrow rounding, or a float16 mean could not pass 65504 / n.
-    result: Bounded = summed.but(computed=False) / exact(count)
+    summed.computed = False
+    result: Bounded = summed / exact(count)
     if count > 1 and summed.mass is not None and summed.radius is None:
         # The sum is exact, but a running mean or a sum of x / n is not. They get the roundings of
         # the partial sums in order, and up to a quarter of one term for other orders.

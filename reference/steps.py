@@ -13,7 +13,7 @@ from opconform.spec.rounding import nearest
 from opconform.spec.scans import all_of, any_of
 from opconform.spec.tolerances import FEWEST_SAMPLES, Primitive
 
-THIRD = 1 / 3  # the variance of an error spread evenly over [-1, 1]
+THIRD: Any = np.array(1 / 3)  # the variance of an error spread evenly over [-1, 1]
 
 
 def rounding_error(values: Array, dtype: DType) -> Array:
@@ -107,16 +107,13 @@ def rounded(
 
     A `value` that is bounded already has been made for this, and becomes the result.
     """
-    rules, allowance = ARITHMETIC.get(), primitive.value
-    relative = 2 * allowance * rules.roundoff
-    if rules.narrow and primitive is not Primitive.ARITHMETIC:
-        # Room for one more narrow intermediate, such as the reciprocal in a division.
-        relative += rules.storage.unit_roundoff
+    rules = ARITHMETIC.get()
+    relative, growth, underflow = rules.allowances[primitive]
     result = value if isinstance(value, Bounded) else Bounded(value)
     result.computed, result.steady = True, operands[0].steady or operands[-1].steady
     radius = result.magnitude * relative
     if underflows:
-        radius += allowance * rules.underflow
+        radius += underflow
     if rules.statistics:
         variance = np.square(radius)
         variance *= THIRD
@@ -124,7 +121,7 @@ def rounded(
             variance += np.square(carried) if noise is None else noise
         result.variance = np.asarray(variance)
     if carried is not None:
-        radius += carried * (1 + relative)
+        radius += carried * growth
     result.radius = np.asarray(radius)
     return result
 

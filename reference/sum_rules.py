@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from math import prod
 from typing import Any
 
@@ -15,7 +15,7 @@ from opconform.reference.basic_rules import is_whole
 from opconform.reference.bounded import Bounded, Real, rule_for
 from opconform.reference.steps import THIRD, operand, unbounded
 from opconform.spec.dtypes import Array, Shape
-from opconform.spec.scans import all_of, peak
+from opconform.spec.scans import peak
 from opconform.spec.tolerances import FEWEST_SAMPLES, LONGEST_SAMPLED_SUM
 
 Bilinear = Callable[[Array, Array], Array]
@@ -47,9 +47,11 @@ def _summed(
     `noise(share)` sums, if that is needed, each term's variance and `share` of its square.
     """
     rules = ARITHMETIC.get()
-    steady = any(x.steady for x in operands)
-    result = Bounded(value, terms=max(terms, 1), mass=mass, computed=True, steady=steady)
-    heaviest = peak(np.asarray(mass))
+    first, last, heaviest = operands[0], operands[-1], peak(np.asarray(mass))
+    result = Bounded(value, terms=max(terms, 1), mass=mass, computed=True)
+    result.steady = first.steady or last.steady
+    if first.limit + last.limit < np.inf:
+        result.ceiling = heaviest
     whole = rules.whole_numbers and all(is_whole(x.value) for x in operands)
     exactly_summable = 2**rules.compute.digits
     if whole and carried is None and heaviest <= exactly_summable:
@@ -57,7 +59,8 @@ def _summed(
     # (n - 1) u Σ|t| bounds every order with no higher terms (Jeannerod and Rump, 2013). The rest
     # pays for rounding the products, and for adders that truncate.
     relative = (terms + 2) * rules.roundoff
-    radius = relative * mass + terms * rules.underflow
+    radius = relative * mass
+    radius += terms * rules.underflow
     if carried is not None:
         radius = radius + carried * (1 + relative)
     if whole:
@@ -111,18 +114,21 @@ def reduced_count(x: Real, axis: Any) -> int:
     return prod([shape[index] for index in reduced_axes(axis, len(shape))])
 
 
-def _sum_along(array: Array, axis: Any, keepdims: Any) -> Any:
-    """einsum takes longer to start than `sum`, but is several times faster where runs are short."""
-    if array.size < FEWEST_FOR_EINSUM:
-        return array.sum(axis, keepdims=keepdims)
-    every, axes = range(array.ndim), reduced_axes(axis, array.ndim)
-    sums = np.einsum(array, every, [index for index in every if index not in axes])
-    return sums.reshape(kept_shape(array.shape, axes)) if keepdims else sums
+@lru_cache(256)
+def _summing(shape: Shape, axis: Any, keepdims: Any) -> tuple[Callable[[Array], Any], int]:
+    """What sums arrays of `shape` along `axis`, and how many terms each of its sums has."""
+    every, axes = range(len(shape)), reduced_axes(axis, len(shape))
+    count, kept = prod([shape[at] for at in axes]), [at for at in every if at not in axes]
+    if prod(shape) < FEWEST_FOR_EINSUM:
+        return partial(np.add.reduce, axis=axes, keepdims=keepdims), count
+    # einsum takes longer to start, but is several times faster where runs are short.
+    result = kept_shape(shape, axes) if keepdims else [shape[at] for at in kept]
+    return lambda array: np.einsum(array, every, kept).reshape(result), count
 
 
 @rule_for("sum")
 def total(x: Bounded, axis: Any = None, *, keepdims: bool = False) -> Real:
-    count, add_up = reduced_count(x, axis), partial(_sum_along, axis=axis, keepdims=keepdims)
+    add_up, count = _summing(x.shape, axis, keepdims)
     return x.moved(add_up) if count == 1 else linear_sum(add_up, x, count)
 
 
@@ -156,13 +162,13 @@ def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
         )
     if b.radius is not None:
         errors.append(roughly(a.magnitude, b.radius))
-    if errors and not all_of(np.isfinite(value)):
+    if errors and (a.has_infinity or b.has_infinity):
         undecided = roughly(np.isinf(a.value), b.may_be_zero)
         undecided += roughly(a.may_be_zero, np.isinf(b.value))
         errors.append(np.where(undecided > 0, np.inf, 0))
     narrow_products = rules.narrow
     if narrow_products:
-        largest = a.peak * b.peak
+        largest = peak(a.magnitude) * peak(b.magnitude)
         narrow_products = not (rules.whole_numbers and largest <= 2**rules.storage.digits)
     if narrow_products:
         least = prod(np.min(x.magnitude, initial=np.inf, where=x.magnitude > 0) for x in (a, b))

@@ -1,7 +1,9 @@
 """Convolutions, as matrix products of the weights with the input's windows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -44,13 +46,19 @@ class Geometry:
         """A view (channels, *kernel, batch, *outputs) of the padded input."""
         batch_step, channel_step, *steps = padded.strides
         shape = (self.image[1], *self.kernel, self.image[0], *self.outputs)
-        tap_steps = (step * spread for step, spread in zip(steps, self.dilation, strict=True))
-        output_steps = (step * stride for step, stride in zip(steps, self.stride, strict=True))
+        tap_steps, output_steps = map(mul, steps, self.dilation), map(mul, steps, self.stride)
         strides = (channel_step, *tap_steps, batch_step, *output_steps)
         return np.ndarray(shape, padded.dtype, padded, strides=strides)
 
+    @cached_property
+    def _cells(self) -> Array:
+        """The row-major place in the padded input of each element of the windows."""
+        return self._windows(np.arange(prod(self.padded)).reshape(self.padded)).reshape(-1)
+
     def _columns(self, x: Array, border: float) -> Array:
-        padded = np.full(self.padded, border, x.dtype)
+        padded = np.zeros(self.padded, x.dtype)
+        if border:
+            padded.fill(border)
         padded[self.inside] = x
         return self._windows(padded).reshape(self.groups, self.taps, self.places)
 
@@ -68,9 +76,8 @@ class Geometry:
     def input_gradient(self, dy: Array, weight: Array) -> Array:
         grouped = self._grouped(dy.swapaxes(0, 1), self.places)
         shares = self._grouped(weight, self.taps).mT @ grouped
-        cells = self._windows(np.arange(prod(self.padded)).reshape(self.padded))
         padded = np.zeros(self.padded, shares.dtype)
-        np.add.at(padded.reshape(-1), cells.reshape(-1), shares.reshape(-1))
+        np.add.at(padded.reshape(-1), self._cells, shares.reshape(-1))
         return np.asarray(padded[self.inside])
 
 

@@ -66,7 +66,7 @@ class Norm:
         scaled = self._weighted(dy)
         parts = [scaled]
         if self.given is None:
-            parts.append(-self.normalised * self._mean(scaled * self.normalised))
+            parts.append(self.normalised * -self._mean(scaled * self.normalised))
             parts += [-self._mean(scaled)] if self.centred else []
 
         def centred_last() -> Real:

@@ -51,9 +51,9 @@ def std(x: Real, **attributes: Any) -> Real:
 
 
 def below_peak(x: Real, axis: Any) -> tuple[Real, Real]:
-    """`x` less its maximum, which is never above zero, and that maximum."""
+    """`x` less its maximum, and that maximum."""
     peak = np.max(x, axis, keepdims=True)
-    return np.minimum(unjudged(centre(x, peak), where=np.isinf(centres(peak))), 0), peak
+    return unjudged(centre(x, peak), where=np.isinf(centres(peak))), peak
 
 
 def logsumexp(x: Real, *, axis: Any, keepdims: bool) -> Real:
@@ -76,16 +76,16 @@ def log_softmax(x: Real, *, axis: int) -> Real:
 def _ranking(x: Real, axis: int) -> tuple[Array, Array]:
     """The indices in ascending order of value, and which places in that order are tied."""
     values = centres(x)
-    order = np.argsort(values, axis, kind="stable")
-    ordered = np.moveaxis(np.take_along_axis(values, order, axis), axis, -1)
+    order = np.argsort(values, axis)
+    ordered = np.sort(values.swapaxes(axis, -1))
     before, after = ordered[..., :-1], ordered[..., 1:]
     equal = (before == after) | (before != before)  # NaNs sort last, and tie with each other
     tied = np.zeros(ordered.shape, bool)
     tied[..., 1:] = equal
     tied[..., :-1] |= equal
     if isinstance(x, Bounded) and x.radius is not None:  # flushed subnormals may change places
-        tied |= np.moveaxis(np.any(x.radius != 0, axis, keepdims=True), axis, -1)
-    return order, np.moveaxis(tied, -1, axis)
+        tied |= np.any(x.radius != 0, axis, keepdims=True).swapaxes(axis, -1)
+    return order, tied.swapaxes(axis, -1)
 
 
 def _top(k: int, length: int) -> Array:
@@ -150,7 +150,8 @@ def prod_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
     others = unjudged(
         either(others, whole / rows, where=divided), where=_any_along(non_finite(rows), -1)
     )
-    places = np.argsort(reduced_last(np.arange(x.size).reshape(x.shape), axis), axis=None)
+    places = np.empty(x.size, int)
+    places[reduced_last(np.arange(x.size).reshape(x.shape), axis).ravel()] = np.arange(x.size)
     return (_with_axes(finite(dy)[0], x, axis) * others.reshape(-1)[places].reshape(x.shape),)
 
 
@@ -207,11 +208,12 @@ def cumsum_grad(dy: Real, x: Real, *, axis: int) -> Real:
 def cumprod_grad(dy: Real, x: Real, *, axis: int) -> Real:
     zeros_so_far = np.cumsum(centres(x) == 0, axis)
     first_zero = (centres(x) == 0) & (zeros_so_far == 1)
-    before = _sums_from_the_end(dy * np.cumprod(x, axis), axis) / np.where(zeros_so_far, 1, x)
-    at_zero = _sums_from_the_end(dy * np.cumprod(np.where(first_zero, 1, x), axis), axis)
-    # After the first zero every term holds that zero, so `before` is right there too.
-    dx = correlated(np.where(first_zero, at_zero, loosely(before)))
-    return (unjudged(dx, where=_any_along(non_finite(x) | non_finite(dy), axis)),)
+    # After the first zero every term holds that zero, so this is right there too.
+    dx = loosely(_sums_from_the_end(dy * np.cumprod(x, axis), axis) / np.where(zeros_so_far, 1, x))
+    if first_zero.any():
+        at_zero = _sums_from_the_end(dy * np.cumprod(np.where(first_zero, 1, x), axis), axis)
+        dx = np.where(first_zero, at_zero, dx)
+    return (unjudged(correlated(dx), where=_any_along(non_finite(x) | non_finite(dy), axis)),)
 
 
 def softmax_grad(dy: Real, x: Real, *, axis: int) -> Real:
@@ -227,7 +229,9 @@ def log_softmax_grad(dy: Real, x: Real, *, axis: int) -> Real:
 
 def sort_grad(dy: Real, x: Real, *, axis: int) -> Real:
     order, tied = _ranking(x, axis)
-    return (np.take_along_axis(unjudged(dy, where=tied), np.argsort(order, axis), axis),)
+    places = np.empty_like(order)
+    np.put_along_axis(places, order, np.indices(x.shape, sparse=True)[axis], axis)
+    return (np.take_along_axis(unjudged(dy, where=tied), places, axis),)
 
 
 def topk_grad(dy: Real, x: Real, *, k: int, axis: int) -> Real:
