@@ -3,6 +3,7 @@
 from math import prod
 from typing import Any
 
+from opconform.backends.portable.movement import add_at
 from opconform.backends.portable.registry import KERNELS, Namespace, Tensor, computes
 from opconform.spec.dtypes import Shape
 from opconform.spec.windows import Pads, explicit_pads, reach, transposed_window
@@ -25,39 +26,41 @@ class Windows:
         self.xp, self.image, self.weight, self.groups = xp, image, weight, groups
         sizes, kernel = image[1:-1], weight[2:]
         pads = explicit_pads(padding, sizes, kernel, stride, dilation)
-        self.cells = prod(sizes)
-        offsets, inside, outputs = xp.zeros((1, 1), int), xp.ones((1, 1), bool), []
-        for size, taps, step, spread, pad in zip(
-            sizes, kernel, stride, dilation, pads, strict=True
-        ):
-            starts = xp.arange(-pad[0], size + pad[1] - reach(taps, spread) + 1, step)
-            at = (starts[:, None] + spread * xp.arange(taps))[None, :, None, :]
-            shape = (offsets.shape[0] * len(starts), offsets.shape[1] * taps)
-            offsets = (offsets[:, None, :, None] * size + at).reshape(shape)
-            inside = (inside[:, None, :, None] & (at >= 0) & (at < size)).reshape(shape)
-            outputs.append(len(starts))
-        # Padding reads one extra cell, which holds zero.
-        self.offsets, self.outputs = xp.where(inside, offsets, self.cells), tuple(outputs)
-        self.rows, self.depth = image[0] * prod(outputs), prod(weight[1:])
+        padded = [size + sum(pad) for size, pad in zip(sizes, pads, strict=True)]
+        inside = (slice(pad[0], pad[0] + size) for size, pad in zip(sizes, pads, strict=True))
+        self.padded, self.inside = (
+            (groups, image[0], *padded, weight[1]),
+            (..., *inside, slice(None)),
+        )
+        # A tap lies as far from its window's corner as it does from the origin in the first window.
+        cells, spans = xp.arange(prod(padded)).reshape(padded), [*map(reach, kernel, dilation)]
+        taps = cells[*(slice(0, span, step) for span, step in zip(spans, dilation, strict=True))]
+        axes = zip(padded, spans, stride, strict=True)
+        corners = cells[*(slice(0, size - span + 1, step) for size, span, step in axes)]
+        self.offsets, self.outputs = corners.reshape(-1, 1) + taps.ravel(), corners.shape
+        self.flat = (groups * image[0], cells.size, weight[1])
+        self.rows, self.depth = image[0] * corners.size, prod(weight[1:])
+
+    def _image_in(self, cells: Tensor) -> Tensor:
+        """A view (batch, *sizes, groups, channels) of the padded cells."""
+        return cells[self.inside].transpose(*range(1, cells.ndim - 1), 0, -1)
 
     def gather(self, x: Tensor) -> Tensor:
         """(groups, rows, depth)"""
-        batch, channels = self.image[0], self.weight[1]
-        cells = self.xp.zeros((self.groups, batch, self.cells + 1, channels), x.dtype)
-        cells[:, :, :-1] = x.reshape(batch, self.cells, self.groups, channels).transpose(2, 0, 1, 3)
-        return cells.take(self.offsets, axis=2).reshape(self.groups, self.rows, self.depth)
+        cells = self.xp.zeros(self.padded, x.dtype)
+        image = self._image_in(cells)
+        image[...] = x.reshape(image.shape)
+        windows = cells.reshape(self.flat).take(self.offsets, axis=1)
+        return windows.reshape(self.groups, self.rows, self.depth)
 
     def scatter(self, shares: Tensor) -> Tensor:
         """The adjoint of `gather`."""
-        xp, batch, channels = self.xp, self.image[0], self.weight[1]
-        cells = xp.zeros((self.groups, batch, self.cells + 1, channels), shares.dtype)
-        targets = xp.arange(cells.size).reshape(cells.shape).take(self.offsets, axis=2)
-        xp.add.at(cells.reshape(-1), targets.reshape(-1), shares.reshape(-1))
-        return cells[:, :, :-1].transpose(1, 2, 0, 3).reshape(self.image)
+        targets = self.xp.arange(prod(self.flat)).reshape(self.flat).take(self.offsets, axis=1)
+        return self._image_in(add_at(self.xp, self.padded, targets, shares)).reshape(self.image)
 
     def filters(self, weight: Tensor) -> Tensor:
         """(groups, filters, depth)"""
-        return self.xp.moveaxis(weight, 1, -1).reshape(self.groups, -1, self.depth)
+        return channels_last(weight).reshape(self.groups, -1, self.depth)
 
     def by_group(self, y: Tensor) -> Tensor:
         """(groups, rows, filters)"""
@@ -72,24 +75,24 @@ class Windows:
 
     def weight_gradient(self, dy: Tensor, x: Tensor) -> Tensor:
         dw = self.by_group(dy).swapaxes(1, 2) @ self.gather(x)
-        return self.xp.moveaxis(dw.reshape(self.weight[0], *self.weight[2:], self.weight[1]), -1, 1)
+        return as_given(dw.reshape(self.weight[0], *self.weight[2:], self.weight[1]))
 
 
-def channels_last(xp: Namespace, x: Tensor, data_format: str) -> Tensor:
-    return xp.moveaxis(x, 1, -1) if data_format == "NCHW" else x
+def channels_last(x: Tensor, data_format: str = "NCHW") -> Tensor:
+    return x.transpose(0, *range(2, x.ndim), 1) if data_format == "NCHW" else x
 
 
-def as_given(xp: Namespace, x: Tensor, data_format: str) -> Tensor:
-    return xp.moveaxis(x, -1, 1) if data_format == "NCHW" else x
+def as_given(x: Tensor, data_format: str = "NCHW") -> Tensor:
+    return x.transpose(0, -1, *range(1, x.ndim - 1)) if data_format == "NCHW" else x
 
 
 @computes
 def conv2d(
     xp: Namespace, x: Tensor, weight: Tensor, bias: Tensor, *, data_format: str, **window: Any
 ) -> Tensor:
-    x = channels_last(xp, x, data_format)
+    x = channels_last(x, data_format)
     y = Windows(xp, x.shape, weight.shape, **window).forward(x, weight)
-    return as_given(xp, y if bias is None else y + bias, data_format)
+    return as_given(y if bias is None else y + bias, data_format)
 
 
 @computes
@@ -103,10 +106,10 @@ def conv2d_grad(
     data_format: str,
     **window: Any,
 ) -> Tensor:
-    dy, x = channels_last(xp, dy, data_format), channels_last(xp, x, data_format)
+    dy, x = channels_last(dy, data_format), channels_last(x, data_format)
     windows = Windows(xp, x.shape, weight.shape, **window)
     return (
-        as_given(xp, windows.input_gradient(dy, weight), data_format),
+        as_given(windows.input_gradient(dy, weight), data_format),
         windows.weight_gradient(dy, x),
         None if bias is None else dy.sum(axis=tuple(range(dy.ndim - 1))),
     )
@@ -128,9 +131,9 @@ def _transposed(
 def conv2d_transpose(
     xp: Namespace, x: Tensor, weight: Tensor, bias: Tensor, *, data_format: str, **window: Any
 ) -> Tensor:
-    x = channels_last(xp, x, data_format)
+    x = channels_last(x, data_format)
     y = _transposed(xp, x, weight, **window).input_gradient(x, weight)
-    return as_given(xp, y if bias is None else y + bias, data_format)
+    return as_given(y if bias is None else y + bias, data_format)
 
 
 @computes
@@ -144,10 +147,10 @@ def conv2d_transpose_grad(
     data_format: str,
     **window: Any,
 ) -> Tensor:
-    dy, x = channels_last(xp, dy, data_format), channels_last(xp, x, data_format)
+    dy, x = channels_last(dy, data_format), channels_last(x, data_format)
     windows = _transposed(xp, x, weight, **window)
     return (
-        as_given(xp, windows.forward(dy, weight), data_format),
+        as_given(windows.forward(dy, weight), data_format),
         windows.weight_gradient(x, dy),
         None if bias is None else dy.sum(axis=(0, 1, 2)),
     )

@@ -1,5 +1,6 @@
 """Normalisation layers, with the statistics folded into a scale and a shift."""
 
+from math import prod
 from typing import Any
 
 from opconform.backends.portable.registry import Namespace, Tensor, computes, sum_to
@@ -20,7 +21,11 @@ class Statistics:
         self.inverse = 1 / xp.sqrt(variance + eps)
 
     def _average(self, values: Tensor) -> Tensor:
-        return values.mean(self.axes, keepdims=True)
+        """An axis at a time, which is several times faster where the last is short."""
+        total = values
+        for axis in self.axes:
+            total = total.sum(axis, keepdims=True)
+        return total / prod([values.shape[axis] for axis in self.axes])
 
     def _scale(self, weight: Tensor) -> Tensor:
         return self.inverse if weight is None else self.inverse * weight.reshape(self.channels)

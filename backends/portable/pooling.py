@@ -1,8 +1,7 @@
 """Pooling and resampling, one axis at a time, on images with the channels last."""
 
+from math import prod
 from typing import Any
-
-import numpy as np
 
 from opconform.backends.portable.convolution import as_given, channels_last
 from opconform.backends.portable.movement import add_at, moves_bits
@@ -37,24 +36,22 @@ def _windows(xp: Namespace, x: Tensor, window: dict[str, Any]) -> list[Tensor]:
 
 @computes
 def max_pool2d(xp: Namespace, x: Tensor, *, data_format: str, **window: Any) -> Tensor:
-    x = channels_last(xp, x, data_format)
+    x = channels_last(x, data_format)
     rows, columns = _windows(xp, x, window)
-    return as_given(xp, x[:, rows].max(axis=2)[:, :, columns].max(axis=3), data_format)
+    return as_given(x[:, rows].max(axis=2)[:, :, columns].max(axis=3), data_format)
 
 
 @computes
 def max_pool2d_grad(
     xp: Namespace, dy: Tensor, x: Tensor, *, data_format: str, **window: Any
 ) -> Tensor:
-    dy, x = channels_last(xp, dy, data_format), channels_last(xp, x, data_format)
-    best, places = x, xp.arange(x.size).reshape(x.shape)
+    dy, x = channels_last(dy, data_format), channels_last(x, data_format)
+    places, flat = xp.arange(x.size).reshape(x.shape), x.ravel()
     for axis, cells in enumerate(_windows(xp, x, window), 1):
-        best, places = _read(best, cells, axis), _read(places, cells, axis)
-        winner = xp.expand_dims(best.argmax(axis=axis + 1), axis + 1)
-        best, places = (
-            xp.take_along_axis(each, winner, axis + 1).squeeze(axis + 1) for each in (best, places)
-        )
-    return (as_given(xp, add_at(xp, x.shape, places, dy), data_format),)
+        rivals = _read(places, cells, axis)
+        winner = flat[rivals].argmax(axis=axis + 1, keepdims=True)
+        places = xp.take_along_axis(rivals, winner, axis + 1).squeeze(axis + 1)
+    return (as_given(add_at(xp, x.shape, places, dy), data_format),)
 
 
 def _read(x: Tensor, cells: Tensor, axis: int) -> Tensor:
@@ -76,8 +73,8 @@ def _unfiltered(xp: Namespace, dy: Tensor, x: Tensor, tables: list[Table]) -> Te
     """The adjoint of `_filtered`."""
     for axis, (cells, weights) in enumerate(tables, 1):
         shape = (*dy.shape[:axis], x.shape[axis], *dy.shape[axis + 1 :])
-        targets = _read(xp.arange(np.prod(shape)).reshape(shape), cells, axis)
-        dy = add_at(xp, shape, targets, _weigh(xp, xp.expand_dims(dy, axis + 1), weights, axis))
+        targets = _read(xp.arange(prod(shape)).reshape(shape), cells, axis)
+        dy = add_at(xp, shape, targets, _weigh(xp, _read(dy, None, axis + 1), weights, axis))
     return dy
 
 
@@ -85,12 +82,12 @@ def _separable(tables_for: Any) -> None:
     """Registers, under its name, the linear operator with these tables, and its gradient."""
 
     def forward(xp: Namespace, x: Tensor, *, data_format: str, **attributes: Any) -> Tensor:
-        x = channels_last(xp, x, data_format)
-        return as_given(xp, _filtered(xp, x, tables_for(xp, x, **attributes)), data_format)
+        x = channels_last(x, data_format)
+        return as_given(_filtered(xp, x, tables_for(xp, x, **attributes)), data_format)
 
     def gradient(xp: Namespace, dy: Tensor, x: Tensor, *, data_format: str, **rest: Any) -> Tensor:
-        dy, x = channels_last(xp, dy, data_format), channels_last(xp, x, data_format)
-        return (as_given(xp, _unfiltered(xp, dy, x, tables_for(xp, x, **rest)), data_format),)
+        dy, x = channels_last(dy, data_format), channels_last(x, data_format)
+        return (as_given(_unfiltered(xp, dy, x, tables_for(xp, x, **rest)), data_format),)
 
     forward.__name__, gradient.__name__ = tables_for.__name__, f"{tables_for.__name__}_grad"
     computes(forward)
@@ -143,22 +140,22 @@ def interpolate(
 
 @moves_bits
 def pixel_shuffle(xp: Namespace, x: Tensor, *, factor: int, data_format: str) -> Tensor:
-    x = channels_last(xp, x, data_format)
+    x = channels_last(x, data_format)
     batch, height, width, channels = x.shape
     y = xp.empty((batch, height * factor, width * factor, channels // factor**2), x.dtype)
     for phase in range(factor**2):
         y[:, phase // factor :: factor, phase % factor :: factor] = x[..., phase :: factor**2]
-    return as_given(xp, y, data_format)
+    return as_given(y, data_format)
 
 
 @moves_bits
 def pixel_unshuffle(xp: Namespace, x: Tensor, *, factor: int, data_format: str) -> Tensor:
-    x = channels_last(xp, x, data_format)
+    x = channels_last(x, data_format)
     batch, height, width, channels = x.shape
     y = xp.empty((batch, height // factor, width // factor, channels * factor**2), x.dtype)
     for phase in range(factor**2):
         y[..., phase :: factor**2] = x[:, phase // factor :: factor, phase % factor :: factor]
-    return as_given(xp, y, data_format)
+    return as_given(y, data_format)
 
 
 @moves_bits

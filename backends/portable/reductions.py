@@ -4,12 +4,15 @@ from functools import partial
 from math import prod as product_of
 from typing import Any
 
+from opconform.backends.portable.movement import moves_bits
 from opconform.backends.portable.registry import (
     KERNELS,
     Namespace,
     Tensor,
     computes,
     in_compute_type,
+    moves,
+    widened,
 )
 from opconform.spec.dtypes import Shape
 
@@ -32,7 +35,8 @@ def _count(x: Tensor, axis: Shape | None) -> int:
 
 
 def _kept(reduced: Tensor, x: Tensor, axis: Shape | None) -> Tensor:
-    return reduced.reshape([1 if at in _axes(x, axis) else n for at, n in enumerate(x.shape)])
+    axes = _axes(x, axis)
+    return reduced.reshape([1 if at in axes else n for at, n in enumerate(x.shape)])
 
 
 @computes
@@ -70,14 +74,15 @@ def topk(xp: Namespace, x: Tensor, *, k: int, axis: int) -> Tensor:
     return xp.take_along_axis(x, indices, axis), indices.astype("int64")
 
 
-@computes
+@moves_bits
 def sum_grad(xp: Namespace, dy: Tensor, x: Tensor, *, axis: Any, keepdims: bool) -> Tensor:
     return (xp.broadcast_to(_kept(dy, x, axis), x.shape).copy(),)
 
 
-@computes
+@moves
 def mean_grad(xp: Namespace, dy: Tensor, x: Tensor, *, axis: Any, keepdims: bool) -> Tensor:
-    return sum_grad(xp, dy * (1 / _count(x, axis)), x, axis=axis, keepdims=keepdims)
+    share = xp.asarray(widened(dy) * (1 / _count(x, axis))).astype(dy.dtype)
+    return sum_grad(xp, share, x, axis=axis, keepdims=keepdims)
 
 
 @computes

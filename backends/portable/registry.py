@@ -7,13 +7,14 @@ from typing import Any, TypeAlias, TypeVar
 
 from opconform.backends.interface import Backend
 from opconform.spec.catalogue import FAMILIES, catalogue
-from opconform.spec.dtypes import BY_NUMPY
+from opconform.spec.dtypes import EVERY_FLOAT
 
 Tensor: TypeAlias = Any
 Namespace: TypeAlias = Any  # numpy or cupy; each kernel takes it first
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 KERNELS: dict[str, Callable[..., Any]] = {}
+_COMPUTE_TYPES = {dtype.numpy: dtype.compute.numpy for dtype in EVERY_FLOAT}
 
 
 def moves(function: Function) -> Function:
@@ -29,22 +30,21 @@ def computes(function: Function) -> Function:
 
 
 def widened(tensor: Tensor) -> Tensor:
-    if tensor is None or not (dtype := BY_NUMPY[tensor.dtype]).is_float:
+    if tensor is None or tensor.dtype not in _COMPUTE_TYPES:
         return tensor
-    return tensor.astype(dtype.compute.numpy, copy=False)
+    return tensor.astype(_COMPUTE_TYPES[tensor.dtype], copy=False)
 
 
 def in_compute_type(
     function: Callable[..., Any], xp: Namespace, *tensors: Tensor, **attributes: Any
 ) -> Any:
     """Calls `function` on float32 or float64, and rounds its float results once."""
-    dtypes = [BY_NUMPY[tensor.dtype] for tensor in tensors if tensor is not None]
-    storage = next((dtype.numpy for dtype in dtypes if dtype.is_float), None)
+    floats = [x.dtype for x in tensors if x is not None and x.dtype in _COMPUTE_TYPES]
 
     def stored(result: Tensor) -> Tensor:
-        if result is None or storage is None or result.dtype.kind != "f":
+        if result is None or not floats or result.dtype.kind != "f":
             return result
-        return xp.asarray(result).astype(storage, copy=False)
+        return xp.asarray(result).astype(floats[0], copy=False)
 
     returned = function(xp, *map(widened, tensors), **attributes)
     return tuple(map(stored, returned)) if isinstance(returned, tuple) else stored(returned)
