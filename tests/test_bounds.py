@@ -217,3 +217,17 @@ def test_radii_move_with_their_elements(move):
 def test_a_radius_is_never_dropped_silently(escape):
     with arithmetic(), pytest.raises(UsageError):
         escape(blurred([0.0], [1.0]))
+
+
+@pytest.mark.parametrize("dtype", [FLOAT64, FLOAT32], ids=str)
+@pytest.mark.parametrize("step", [operator.add, operator.mul, operator.matmul])
+def test_a_ceiling_from_the_operands_hides_no_overflow(step, dtype):
+    sizes = [0, 1e-300, 3, 1e19, 1e38, 1e300, np.inf, np.nan]
+    with arithmetic(dtype):
+        squares = [exact([size, -size]) * exact([size, size]) for size in sizes]
+        for a, b in itertools.product(squares, repeat=2):
+            result = step(a, abs(b))
+            searched = exact(result.value)
+            assert result.is_finite == searched.is_finite
+            assert np.array_equal(result.magnitude, searched.magnitude)
+            assert result.peak >= searched.peak
