@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-import opconform
+import opconform.asserting  # now, so that no test traces the memory of the import
 from opconform.backends.cpu import backend as cpu
 from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.judge import inputs_of

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from ml_dtypes import bfloat16
 
-import opconform
+import opconform.asserting  # now, so that no test traces the memory of the import
 from opconform.conformance.cases.case import realise
 from opconform.conformance.cases.space import Space
 from opconform.conformance.cases.survey import Survey
@@ -147,7 +147,6 @@ def test_a_reduction_over_all_axes_takes_the_memory_of_a_tile(op):
     logsumexp = np.log(x.size * np.exp([1, 3]).mean())
     right = {"mean": 2, "max": 3, "logsumexp": logsumexp}.get(op, 1)
     attributes = {"axis": None, "keepdims": False, **LONG[op]}
-    opconform.assert_conforms("abs", x[0], x[0])  # tracing the imports would be slow
     tracemalloc.start()
     opconform.assert_conforms(op, np.float32(right), x, **attributes)
     peak = tracemalloc.get_traced_memory()[1]

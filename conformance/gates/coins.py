@@ -51,7 +51,7 @@ def judge_coins(rows: Array, law: Coins, rules: Arithmetic) -> Evidence:
 
     def chances(at: Array) -> Array:
         p = chance[at % chance.size]
-        return np.minimum(np.where(flat[at], p, 1 - p) + grain, 1)
+        return np.asarray(np.minimum(np.where(flat[at], p, 1 - p) + grain, 1))
 
     yield from overlapping_rows(tosses, law.shape, chances)
     yield from copied_runs(flat, flat, chances)

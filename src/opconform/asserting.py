@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from opconform.api import Nonconformance
 from opconform.arguments import as_numpy, attributes_for, cell_dtype, inputs_for, threads_of_caller
 from opconform.backends.float_mode import FloatMode, use_default_mode
@@ -21,6 +23,10 @@ from opconform.spec.errors import UsageError
 from opconform.spec.operator import Accuracy, Operator
 from opconform.spec.precision import Precision
 from opconform.spec.tolerances import FEWEST_SAMPLES, MODERATE_EXPONENT
+
+# Once glibc has freed an array this large, it keeps smaller ones in its heap. Mapping a tile's
+# temporaries afresh would add half to their cost. Its pages are never touched.
+np.empty(2**25 - 2**16, np.uint8)
 
 
 @dataclass(frozen=True)
