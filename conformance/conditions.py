@@ -169,7 +169,10 @@ def _chance(failures: int, rest: list[Description], when: Conditions) -> float:
 
 def _excluding(choice: Option, innocent: list[Any], guilty: list[Any]) -> Any:
     """The guilty values by name, unless some value on offer has not been tried."""
-    if all(value in innocent + guilty for value in spelled(choice.common + choice.rare)):
+    listed = spelled(choice.common + choice.rare)
+    if choice.span:  # another seed draws other values from it, and those tried are many
+        innocent = [value for value in innocent if value in listed] or innocent
+    elif all(value in innocent + guilty for value in listed):
         return _one_of(_distinct(guilty))
     return {"not": _one_of(innocent)}
 

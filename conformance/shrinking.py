@@ -76,10 +76,13 @@ class Shrinker(Generic[Evidence]):
         if choice.role == "values" and self.plan.description[name] == MEDLEY:
             # One of its kinds alone says more, and tells an edge from an ordinary fault.
             yield from sorted(choice.common + choice.rare, key=EXTREME_KINDS.__contains__)
+        present = self.plan.description[name]
         for value in choice.common[: 3 if choice.role == "operator" else 1]:
-            if repr(value) == repr(self.plan.description[name]):
+            if repr(value) == repr(present):
                 return
             yield value
+        if choice.span and not choice.lists(present):
+            yield from choice.span.simpler(present)
 
     def _shrink_size(self, name: str) -> None:
         """Tries vector widths and their neighbours upwards, since failing is not monotonic."""

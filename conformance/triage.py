@@ -62,7 +62,9 @@ class Fault:
                 holds = False
             elif isinstance(choice, Size):
                 holds = value == 0 if needed == 0 else plan.description[name] >= needed
-            elif choice.role in ("layout", "sequence") or needed in choice.rare or name == "rank":
+            elif (
+                choice.role in ("layout", "sequence") or _is_rare(choice, needed) or name == "rank"
+            ):
                 holds = not among(value, (choice.simplest,))
             else:
                 holds = among(value, (needed,)) or (choice.role == "values" and value != "normal")
@@ -80,11 +82,15 @@ class Fault:
                 needs.add(name)
             elif isinstance(choice, Option) and name in self.plan.call.attributes:
                 needs.add(
-                    name if self.kind == "edge" or value in choice.rare else f"{name}={value}"
+                    name if self.kind == "edge" or _is_rare(choice, value) else f"{name}={value}"
                 )
             elif isinstance(choice, Size) and not 0 < value <= 8:
                 needs.add("large" if value else "empty")
         return self.kind, self.failure.symptom, self.failure.output, self.passes_with, sorted(needs)
+
+
+def _is_rare(option: Option, value: Any) -> bool:
+    return value in option.rare or not option.lists(value)
 
 
 def _test_of(failure: Failure) -> list[str]:

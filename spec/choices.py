@@ -1,8 +1,10 @@
 """The named choices of which a case is made, and the restrictions that a kernel puts on them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
+
+from opconform.spec.spans import Span
 
 Description: TypeAlias = dict[str, Any]  # the value of each named choice
 Only: TypeAlias = Mapping[str, tuple[Any, ...]]
@@ -52,13 +54,15 @@ class Option:
     """A choice among values, simplest first.
 
     The fixed cases pair each of `common` with every other choice, and try each of `rare` once.
-    The role tells the operator's own choices from those that the suite adds.
+    The search also draws from `span`. The role tells the operator's own choices from those that the
+    suite adds.
     """
 
     name: str
     common: tuple[Any, ...]
     rare: tuple[Any, ...] = ()
     role: Literal["operator", "layout", "values", "sequence"] = "operator"
+    span: Span | None = field(default=None, compare=False)
 
     @property
     def simplest(self) -> Any:
@@ -66,9 +70,12 @@ class Option:
 
     def fit(self, wanted: Any) -> Any:
         """`wanted` if it is on offer."""
-        if wanted in self.common or wanted in self.rare or among(wanted, self.common + self.rare):
+        if wanted in self.common or self.lists(wanted) or (self.span and wanted in self.span):
             return wanted
         return self.common[0]
+
+    def lists(self, value: Any) -> bool:
+        return among(value, self.common + self.rare)
 
 
 Choice: TypeAlias = Size | Option

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from opconform.spec.choices import Choice, Description, Infeasible, Only, Option, Size, among
 from opconform.spec.dtypes import DType, Shape
+from opconform.spec.spans import Span
 
 # The axes of a tensor without channels, named from the last, so that a change of rank keeps them.
 AXES = ("columns", "rows", "planes", "batch", "outer", "outermost")
@@ -133,11 +134,13 @@ class Picker:
             raise Infeasible(name)
         return self.choose(Option(name, common, rare))
 
-    def such_as(self, name: str, *common: Any, rare: tuple[Any, ...] = ()) -> Any:
+    def such_as(
+        self, name: str, *common: Any, rare: tuple[Any, ...] = (), span: Span | None = None
+    ) -> Any:
         """One of the values, which are examples: a kernel's restriction may name others."""
         if name in self._only:
-            common, rare = self._only[name], ()
-        return self.choose(Option(name, common, rare))
+            common, rare, span = self._only[name], (), None
+        return self.choose(Option(name, common, rare, span=span))
 
     def flag(self, name: str) -> bool:
         return bool(self.one_of(name, False, True))

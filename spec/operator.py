@@ -106,7 +106,8 @@ def _merged(first: Choice, *others: Choice) -> Choice:
     common = {repr(value): value for option in options for value in option.common}
     rare = {repr(value): value for option in options for value in option.rare}
     only_rare = tuple(value for key, value in rare.items() if key not in common)
-    return replace(first, common=tuple(common.values()), rare=only_rare)
+    span = next((option.span for option in options if option.span), None)
+    return replace(first, common=tuple(common.values()), rare=only_rare, span=span)
 
 
 DECLARED: dict[str, Operator] = {}

@@ -1,6 +1,7 @@
 """Small fixed cases, which reach by construction what a search would reach only by luck."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import cycle, islice, product
 
 from opconform.conformance.cases.drawing import BOUNDARIES
@@ -43,6 +44,19 @@ def rare_options_among_others(survey: Survey) -> Iterator[Deferred]:
                 wishes = {other.name: other.common[turn % len(other.common)] for other in others}
                 wishes |= survey.plain | roomy | {"rank": 4}
                 yield survey.later({option.name: value}, wishes, budget=2 * SMALL)
+
+
+def each_axis_at_each_rank(survey: Survey) -> Iterator[Deferred]:
+    """An axis is resolved against the rank. The typical cases have the common pairs."""
+    ranks, space = survey.choices.get("rank"), survey.space
+    if not isinstance(ranks, Option) or "axis" not in survey.choices:
+        return
+    sizes = dict(zip((size.name for size in survey.sizes), cycle((3, 2, 4, 2))))
+    for rank in ranks.common + ranks.rare:
+        host = space.described(plain := sizes | {"rank": rank})
+        if host and isinstance(axes := host.choices.get("axis"), Option):
+            for axis in axes.rare if rank in ranks.common else axes.common + axes.rare:
+                yield partial(space.described, plain | {"axis": axis})
 
 
 def empty_among_others(survey: Survey) -> Iterator[Deferred]:

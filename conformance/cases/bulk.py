@@ -8,8 +8,10 @@ from opconform.conformance.cases.drawing import COSTLIEST, draw
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Deferred, Survey
 from opconform.conformance.cases.thresholds import PAST_4096
-from opconform.spec.choices import Description
+from opconform.spec.choices import Description, Option
 from opconform.spec.operator import Accuracy
+
+_PATHS = ("axis", "axes", "broadcast", "mode")  # the options that choose among loop nests
 
 
 def bulky(survey: Survey, *, most: int = 2**22, alone: bool = False) -> Iterator[Deferred]:
@@ -51,6 +53,17 @@ def bulky_among_others(survey: Survey) -> Iterator[Deferred]:
     if operator.accuracy is Accuracy.RANDOM and "tiny" in survey.kinds:
         # Small probabilities show how coarse a generator's steps are.
         yield partial(_grown, survey, {"values": "tiny"}, 2**17)
+
+
+def volumes(survey: Survey) -> Iterator[Deferred]:
+    """Three axes that are each past a tile and odd, under each value of each option."""
+    sizes = dict(zip((size.name for size in survey.sizes), cycle((35, 33, 37))))
+    wishes = survey.plainest() | sizes | {"rank": 3}
+    if "planes" in sizes and (host := survey.space.described(wishes)):
+        for option in host.choices.values():
+            if isinstance(option, Option) and option.name in _PATHS:
+                for value in option.common:
+                    yield survey.later({option.name: value}, wishes, budget=2**16)
 
 
 def vast(survey: Survey) -> Iterator[Deferred]:

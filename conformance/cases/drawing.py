@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
+from random import Random
 from typing import Any, TypeVar
 
 from opconform.conformance.cases.space import Plan, Space
@@ -42,6 +43,7 @@ class Style:
     dense: float = 0.5
     alike: float = 0.15
     equal_axes: float = 0.0  # which hide a mix-up's shape
+    unlisted: float = 0.0  # how often an option that has a span takes a value from it
 
 
 def in_multiples(choice: Size, size: int) -> int:
@@ -121,6 +123,8 @@ class _Proposals:
                 return choice.common[0]
             if self._layouts < (limit := style.dense + style.alike):
                 return one(choice.common, _within(self._layouts, style.dense, limit))
+        if choice.span and style.unlisted and self._dice() < style.unlisted:
+            return choice.span.drawn(Random(roll))
         plain, rare = style.shares[choice.role]
         if roll < plain:
             return choice.common[0]

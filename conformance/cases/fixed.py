@@ -81,13 +81,16 @@ def _conjunctions(survey: Survey) -> list[Deferred]:
     """Three or more choices at once, where kernels are known to have paths of their own."""
     return [
         *boundaries.rare_options_among_others(survey),
+        *boundaries.each_axis_at_each_rank(survey),
         *boundaries.usual_lengths_among_others(survey),
         *thresholds.long_and_wide(survey),
         *thresholds.largest_windows(survey),
+        *thresholds.long_prefill(survey),
         *thresholds.longest_among_others(survey),
         *thresholds.longest_outer_axes(survey),
         *thresholds.long_beside_each_axis(survey),
         *bulk.bulky_among_others(survey),
+        *bulk.volumes(survey),
         *boundaries.empty_among_others(survey),
     ]
 

@@ -20,8 +20,10 @@ _CONVOLUTIONS: tuple[tuple[int, int, Any, int], ...] = (
     *((3, 2, "SAME", 1), (7, 1, (3, 3), 1), (2, 2, (0, 0), 1), (4, 4, (0, 0), 1)),
     *((4, 2, (1, 1), 1), (2, 1, "SAME", 1), (4, 1, (3, 0), 1), (11, 4, (2, 2), 1)),
     *((3, 2, (0, 1), 1), (3, 1, (0, 0), 1), (3, 2, (0, 0), 1)),
+    *((8, 4, (0, 0), 1), (9, 1, (4, 4), 1), (14, 14, (0, 0), 1), (16, 16, (0, 0), 1)),
+    *((3, 1, (6, 6), 6), (3, 1, (12, 12), 12), (13, 1, (6, 6), 1), (7, 4, (3, 3), 1)),
 )
-_POOLS = ((2, 2, 0), (3, 2, 1), (3, 2, 0), (3, 1, 1), (5, 1, 2), (7, 7, 0))
+_POOLS = ((2, 2, 0), (3, 2, 1), (3, 2, 0), (3, 1, 1), (5, 1, 2), (7, 7, 0), (13, 1, 6))
 _BROADCASTS: tuple[Description, ...] = (
     {"rank": 2, "broadcast": "y", "dropped_axes": 1},  # a bias
     {"rank": 3, "broadcast": "y", "dropped_axes": 2},
@@ -34,6 +36,7 @@ _BROADCASTS: tuple[Description, ...] = (
     {"rank": 3, "broadcast": "y", "y_broadcast": "middle"},
     *({"rank": 5, "broadcast": "y", "y_broadcast": axes} for axes in ("odd", "even")),
 )
+_KERNEL_SIZES = ("kernel_side", "kernel_depth", "kernel_height", "kernel_width")
 _FORMATS = ("NCHW", "NHWC")
 
 
@@ -48,7 +51,7 @@ def _convolutions(rank: int) -> Iterator[Description]:
     turns = cycle((0, 1, 3, 2, 1))
     for index, (kernel, stride, padding, dilation) in enumerate(_CONVOLUTIONS):
         window = {
-            "kernel_side": kernel,
+            **dict.fromkeys(_KERNEL_SIZES, kernel),
             "stride": (stride,) * rank,
             "padding": padding if isinstance(padding, str) else (padding,) * rank,
             "dilation": (dilation,) * rank,
@@ -64,7 +67,10 @@ def _convolutions(rank: int) -> Iterator[Description]:
                     widths = {"groups": 1, "channels": channels}
                     widths["filters"] = 16 if wide else 20
                 options = {"grouping": grouping, "bias": turn != 1, "residual": turn == 0}
-                yield window | options | widths | _image(stride, is_odd, data_format)
+                image = _image(stride, is_odd, data_format)
+                if stride > 4:  # a row of patches, since each is large
+                    image |= {"height": 1, "depth": 1, "width": stride + 1, "batch": 1 + is_odd}
+                yield window | options | widths | image
     for data_format in _FORMATS:
         flat = {"kernel_height": 1, "kernel_width": 7, "kernel_depth": 1, "padding": "SAME"}
         yield {**flat, "groups": 1, **_image(2, 0, data_format)}
@@ -193,7 +199,9 @@ def _attentions() -> Iterator[Description]:
         head = {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 1, "depth": depth}
         yield head
         # As a model leaves them: (batch, length, heads, depth), with two axes swapped.
-        yield head | {f"{name}_layout": "permuted" for name in "qkv"} | {"turn": 1}
+        # Or as parts of one projection's result, with gaps between the rows.
+        for layout in ("permuted", "sliced"):
+            yield head | {f"{name}_layout": layout for name in "qkv"} | {"turn": 1}
     two_by_two = {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 2, "depth": 8}
     expanded = {"k_layout": "broadcast", "v_layout": "broadcast", "turn": 2}  # over the heads
     for mask, keys in zip(("shared", "padding", "for each sample"), (33, 64, 129), strict=True):
@@ -226,6 +234,10 @@ def layers(survey: Survey) -> Iterator[Description]:
         for axis in (1, -1) if "axis" in choices else (None,):
             yield {"rank": 4, "planes": 3, "axis": axis, "x_layout": "channels_last"}
         yield {"rank": 3, "planes": 2, "rows": 32, "columns": 32}
+    if "y_length" in choices:  # channels that fill whole blocks together, each, or not at all
+        for (x, y, z), axis in product(((24, 8, 16), (3, 13, 0), (16, 32, 5)), (1, -1)):
+            lengths = {"planes" if axis == 1 else "columns": x, "y_length": y, "z_length": z}
+            yield {"rank": 4, "axis": axis, **lengths, "z": bool(z)}
     if "kernel_side" in choices and isinstance(stride := choices["stride"], Option):
         yield from _convolutions(len(stride.simplest))
         yield from _narrow_windows(len(stride.simplest))

@@ -15,6 +15,8 @@ _VARIED = ("operator", "values")
 def _another(choice: Choice, rng: random.Random) -> object:
     if isinstance(choice, Size):
         return rng.choice(choice.allowed or LENGTHS[: 12 if choice.minor else None])
+    if choice.span and rng.random() < 0.3:
+        return choice.span.drawn(rng)
     return rng.choice(choice.rare if choice.rare and rng.random() < 0.4 else choice.common)
 
 

@@ -30,7 +30,7 @@ def offers(plan: Plan, name: str, value: Any) -> bool:
             return bool(value <= choice.fit(value) < value + choice.multiple_of)
         except Infeasible:
             return False
-    return choice is not None and (among(value, choice.common) or among(value, choice.rare))
+    return choice is not None and among(choice.fit(value), (value,))
 
 
 class Survey:

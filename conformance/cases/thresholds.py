@@ -72,6 +72,15 @@ def largest_windows(survey: Survey) -> Iterator[Deferred]:
         yield survey.later(pins, survey.plainest() | ones | {"values": "signs"}, budget=2**15)
 
 
+def long_prefill(survey: Survey) -> Iterator[Deferred]:
+    """Queries and keys both past 1,024, so that a causal kernel has many tiles to skip."""
+    if "queries" in survey.choices:
+        length = 515 if survey.space.operator.forward else 1031
+        pins: Description = {"queries": length, "lengths": "equal", "causal": True, "depth": 4}
+        ones = {size.name: 1 for size in survey.sizes}
+        yield survey.later(pins, survey.plainest() | ones | {"values": "comb"}, budget=2**20)
+
+
 def longest_among_others(survey: Survey) -> Iterator[Deferred]:
     """As long as is affordable, and not as one row or one column."""
     if "data_format" in survey.choices:

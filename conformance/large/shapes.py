@@ -100,7 +100,7 @@ def space_for(space: Space, entry: Entry) -> Space:
         name: (value,)
         for name, value in entry.choices.items()
         if isinstance(choice := space.operator.choices.get(name), Option)
-        and not among(value, choice.common + choice.rare)
+        and not choice.lists(value)
     }
     return replace(space, only={**unusual, **space.only})
 

@@ -6,6 +6,7 @@ from opconform.spec.domain import Call, Picker, Values
 from opconform.spec.dtypes import EVERY_FLOAT, NUMBERS
 from opconform.spec.operator import Accuracy, declare
 from opconform.spec.operators.unary import unary
+from opconform.spec.spans import Between
 
 KINK = "At a kink the gradient may be any subgradient. It is not judged where x is NaN."
 TAIL = "Not judged at -inf. The tail may be zero once exp(x) is subnormal in the compute type."
@@ -64,14 +65,18 @@ def gelu(pick: Picker) -> Call:
 @declare(Accuracy.ONE_STEP, known_as="leaky_relu leaky_relu LeakyRelu", edges=(KINK,), **_FACTS)
 def leaky_relu(pick: Picker) -> Call:
     """x where x > 0, else slope * x."""
-    slope = pick.such_as("slope", 0.01, 0.25, 1.5, rare=(0.2, -0.3, 1.0))
-    return Call(pick.tensor("x", pick.shape()), slope=slope)
+    slope = pick.such_as(
+        "slope", 0.01, 0.25, 1.5, rare=(0.2, -0.3, 1.0, 0.0), span=Between(-3.0, 3.0)
+    )
+    # Zero times -inf is NaN, but a kernel may as well take that slope to mean relu.
+    values = Values() if slope else Values(low=pick.dtype.lowest, binding=True)
+    return Call(pick.tensor("x", pick.shape(), values), slope=slope)
 
 
 @declare(Accuracy.WHOLE_RANGE, known_as="elu elu Elu", edges=(KINK,), **_FACTS)
 def elu(pick: Picker) -> Call:
     """x where x > 0, else alpha * expm1(x)."""
-    alpha = pick.such_as("alpha", 1.0, 0.3, rare=(2.5,))
+    alpha = pick.such_as("alpha", 1.0, 0.3, rare=(2.5,), span=Between(0.01, 20.0))
     return Call(pick.tensor("x", pick.shape(), _SMOOTH), alpha=alpha)
 
 
@@ -85,13 +90,14 @@ def elu(pick: Picker) -> Call:
 def clip(pick: Picker) -> Call:
     """x held between min and max, of which one may be None. min <= max. NaN stays NaN."""
     if pick.dtype.is_float:
-        low = pick.such_as("min", -0.5, 0.0, None, rare=(-1.3, 0.75))
-        high = pick.such_as("max", 0.75, 6.0, *[None] * (low is not None), rare=(1.1,))
+        low = pick.such_as("min", -0.5, 0.0, None, rare=(-1.3, 0.75), span=Between(-9.0, 0.75))
+        highs = (0.75, 6.0, *[None] * (low is not None))
+        high = pick.such_as("max", *highs, rare=(1.1,), span=Between(0.75, 400.0))
     else:
         low = pick.such_as(
             "min", 1, 0, None, rare=(3, max(int(pick.dtype.lowest) // 3, -(2**53) - 1))
         )
-        high = pick.such_as("max", 3, 90, *[None] * (low is not None))
+        high = pick.such_as("max", 3, 90, *[None] * (low is not None), span=Between(3, 127))
     kinks = tuple(limit for limit in (low, high) if limit is not None)
     return Call(pick.tensor("x", pick.shape(), Values(kinks=kinks)), min=low, max=high)
 

@@ -8,6 +8,7 @@ from typing import Any
 from opconform.spec.domain import SPATIAL_AXES, Call, Picker, formatted
 from opconform.spec.dtypes import Shape
 from opconform.spec.operator import Accuracy, declare
+from opconform.spec.spans import Between, Each
 from opconform.spec.windows import convolved_sizes, reach, transposed_window
 
 EDGES = (
@@ -62,11 +63,13 @@ def _window(pick: Picker, rank: int) -> Window:
         "stride",
         *per_axis(rank, (1, 1, 1), (2, 2, 2), (1, 1, 2), (1, 2, 1)),
         rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1), (4, 4, 4), (2, 1, 5), (1, 2, 16)),
+        span=Each(*[Between(1, 32)] * rank),
     )
     dilation = pick.such_as(
         "dilation",
         *per_axis(rank, (1, 1, 1), (2, 2, 2), (1, 1, 2), (1, 2, 1)),
         rare=per_axis(rank, (3, 3, 3), (1, 2, 3), (2, 3, 1), (1, 4, 9)),
+        span=Each(*[Between(1, 24)] * rank),
     )
     none, one, two = (0, 0), (1, 1), (2, 2)
     padding = pick.such_as(
@@ -86,6 +89,7 @@ def _window(pick: Picker, rank: int) -> Window:
             (none, (0, 3), (2, 0)),
             ((2, 0), (1, 2), (4, 3)),
         ),
+        span=Each(*[Each(Between(0, 24), Between(0, 24))] * rank),
     )
     attributes = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     batch = pick.size("batch", minor=True)

@@ -8,6 +8,7 @@ from opconform.spec.choices import Infeasible
 from opconform.spec.domain import Call, Picker, Values
 from opconform.spec.dtypes import EVERY_DTYPE, EVERY_FLOAT, FLOATS, INT64, INTEGERS, DType
 from opconform.spec.operator import Accuracy, declare
+from opconform.spec.spans import Between
 
 FILL_EDGES = (
     "The value is rounded to nearest, directly or through float32; overflow is infinite.",
@@ -92,12 +93,14 @@ def _start_and_step(pick: Picker) -> tuple[Any, Any]:
     """Inexact steps start off the whole numbers, so that no rounding can change the count."""
     dtype = pick.dtype
     if dtype.is_float:
-        step = pick.such_as("step", 1.0, 0.25, 0.3, -1.5, rare=(3, 0.1, -0.7))
+        step = pick.such_as(
+            "step", 1.0, 0.25, 0.3, -1.5, rare=(3, 0.1, -0.7), span=Between(0.01, 9.0)
+        )
         if Fraction(step).denominator > 2**20:
             return pick.such_as("start", *((0.05, -7.35) if step > 0 else (40.05,))), step
     else:
         large = (2**50 + 1,) if dtype is INT64 else ()
-        step = pick.such_as("step", 1, 3, -2, rare=(-1, 17, *large))
+        step = pick.such_as("step", 1, 3, -2, rare=(-1, 17, *large), span=Between(1, 70))
         if step in large:
             return pick.such_as("start", -(2**55) - 1), step
     if step < 0:
@@ -143,8 +146,10 @@ def arange(pick: Picker) -> Call:
 )
 def linspace(pick: Picker) -> Call:
     """num evenly spaced values from start to stop, both included."""
-    start = pick.such_as("start", 0.0, -1.0, 2.3, rare=(1000.0, -1e-3))
-    stop = pick.such_as("stop", 1.0, 10.0, -7.7, rare=(0.0, 2.3, 60000.0))
+    start = pick.such_as("start", 0.0, -1.0, 2.3, rare=(1000.0, -1e-3), span=Between(-99.0, 99.0))
+    stop = pick.such_as(
+        "stop", 1.0, 10.0, -7.7, rare=(0.0, 2.3, 60000.0), span=Between(-99.0, 99.0)
+    )
     num = pick.size("num")
     return Call(start=start, stop=stop, num=num, dtype=pick.dtype.name).returning((num,))
 
@@ -153,7 +158,7 @@ def linspace(pick: Picker) -> Call:
 def eye(pick: Picker) -> Call:
     """A matrix with one at [i, j] where j - i = k, and zero elsewhere."""
     n_rows, n_cols = pick.size("n_rows"), pick.size("n_cols")
-    k = pick.such_as("k", 0, 1, -1, rare=(2, -3, 17, -5000))
+    k = pick.such_as("k", 0, 1, -1, rare=(2, -3, 17, -5000), span=Between(-140, 140))
     call = Call(n_rows=n_rows, n_cols=n_cols, k=k, dtype=pick.dtype.name)
     return call.returning((n_rows, n_cols))
 

@@ -10,6 +10,7 @@ from opconform.spec.dtypes import EVERY_DTYPE, FLOATS, INT64, INTEGERS, Shape
 from opconform.spec.operator import Accuracy, declare, define
 from opconform.spec.operators.binary import stretched
 from opconform.spec.operators.creation import fill_value
+from opconform.spec.spans import Axes, Between, Each, Span
 
 MOVES: dict[str, Any] = {"dtypes": EVERY_DTYPE, "gradient": True}
 COPIES: dict[str, Any] = {**MOVES, "gradient_sums": True}  # an element may be read many times
@@ -24,21 +25,22 @@ def _axis(pick: Picker, rank: int) -> int:
 def _axes(pick: Picker, rank: int) -> Shape:
     some = ((-1,), (0,), tuple(range(rank)), *[(1,), (-2, -1), (-1, 0)] * (rank > 1))
     rare = ((-2,), (0, 2), (2, 1), (0, 1)) * (rank > 2) + ((1, 3), (1, 2)) * (rank > 3)
-    axes: Shape = pick.such_as("axis", *dict.fromkeys(some), rare=rare)
+    axes: Shape = pick.such_as("axis", *dict.fromkeys(some), rare=rare, span=Axes(rank))
     if not all(-rank <= axis < rank for axis in axes):
         raise Infeasible("axis")
     return axes
 
 
 def _for_each_axis(
-    pick: Picker, name: str, rank: int, *common: Any, rare: tuple[Any, ...] = ()
+    pick: Picker, name: str, spans: list[Span], *common: Any, rare: tuple[Any, ...] = ()
 ) -> tuple[Any, ...]:
     """A tuple with an entry for each axis. The patterns are written for five axes."""
+    rank = len(spans)
     cut = [
         tuple(dict.fromkeys((each[0], *each)[6 - rank :] for each in group))
         for group in (common, rare)
     ]
-    chosen: tuple[Any, ...] = pick.such_as(name, *cut[0], rare=cut[1])
+    chosen: tuple[Any, ...] = pick.such_as(name, *cut[0], rare=cut[1], span=Each(*spans))
     if len(chosen) != rank:
         raise Infeasible(name)
     return chosen
@@ -82,7 +84,8 @@ def transpose(pick: Picker) -> Call:
         6: ((0, 1, 3, 2, 4, 5), (0, 1, 4, 2, 5, 3)),
     }.get(rank, (same[::-1],))
     others = tuple(order for order in permutations(same) if order not in usual)
-    axes = pick.such_as("axes", *usual, rare=others[:: {5: 13, 6: 181}.get(rank, 1)])
+    rare = others[:: {5: 13, 6: 181}.get(rank, 1)]
+    axes = pick.such_as("axes", *usual, rare=rare, span=Axes(rank, permutation=True))
     if sorted(axes) != list(same):
         raise Infeasible("axes")
     # Tiled kernels care as much about the rows as about the columns.
@@ -148,7 +151,11 @@ def split(pick: Picker) -> Call:
     sizes = pick.such_as(
         "sizes",
         *((1, 1), (2, 3), (4, 4, 4), (17, 15, 1), (5,), (16, 33)),
-        rare=((0, 3), (2, 0, 1), (64, 64, 64), (1,) * 9, (128, 32, 32), (257, 255), (4099, 4)),
+        rare=(
+            *((0, 3), (2, 0, 1), (64, 64, 64), (128, 32, 32), (257, 255), (4099, 4)),
+            *((1,) * 9, (1, 2) * 67),  # kernels take so many pieces in batches
+        ),
+        span=Each(*[Between(0, 70)] * 4),
     )
     rank = pick.one_of("rank", 1, 2, 3, 4, rare=(5,))
     axis = _axis(pick, rank)
@@ -175,10 +182,12 @@ def slice_(pick: Picker) -> Call:
     step = _for_each_axis(
         pick,
         "step",
-        rank,
+        [Between(-9, 9)] * rank,
         *((1, 1, 1, 1, 1), (1, 1, 1, 1, 2), (1, 2, 1, 2, 1), (1, 1, 2, 3, 3)),
         rare=((1, 1, 1, 1, -1), (1, -1, 1, -2, 1), (-1, 1, -1, 2, -3), (1, 1, 1, 1, 17)),
     )
+    if 0 in step:
+        raise Infeasible("step")
 
     def mirrored(*patterns: Shape) -> list[Shape]:
         """On the axes that are read backwards, counted from the other end."""
@@ -189,13 +198,14 @@ def slice_(pick: Picker) -> Call:
         (0, 0, 0, 0, 1), (0,) * 5, (1, 0, 1, 1, 0), (0, 1, 0, 2, 3), (0, 0, -1, 0, -9)
     )
     stops = mirrored((END,) * 5, (END, END, END, END, -1), (END, -1, 2, -1, END), (2, 2, -1, 4, 19))
-    start, stop = (
-        _for_each_axis(pick, n, rank, *p) for n, p in (("start", starts), ("stop", stops))
-    )
+    start = _for_each_axis(pick, "start", [Between(-20, 20)] * rank, *starts)
+    stop = _for_each_axis(pick, "stop", [Between(-40, 40)] * rank, *stops)
     # Most cases leave something to read: an empty result shows little.
     roomy = pick.one_of("result", "not empty", rare=("any",)) == "not empty"
     cuts = [slice(*each) for each in zip(start, stop, step, strict=True)]
-    least = [next((n for n in range(8) if range(n)[cut]), 0) * roomy for cut in cuts]
+    least = [next((n for n in range(42) if range(n)[cut]), -1) * roomy for cut in cuts]
+    if -1 in least:
+        raise Infeasible("stop")
     shape = _at_least(pick, least)
     result = tuple(len(range(size)[cut]) for size, cut in zip(shape, cuts, strict=True))
     return Call(pick.tensor("x", shape), start=start, stop=stop, step=step).returning(result)
@@ -234,7 +244,9 @@ def pad(pick: Picker) -> Call:
     )
     fixed = 0 if constant else 7 - rank
     offered = [(none,) * fixed + pattern[fixed:] for pattern in patterns]
-    padding = _for_each_axis(pick, "padding", rank, *offered[:6], rare=tuple(offered[6:]))
+    widths = [Between(0, 20 if constant or axis > 1 else 0) for axis in range(rank)]
+    spans: list[Span] = [Each(width, width) for width in widths]
+    padding = _for_each_axis(pick, "padding", spans, *offered[:6], rare=tuple(offered[6:]))
     if not constant and any(map(any, padding[:2])):
         raise Infeasible("padding")
     least = {
@@ -257,7 +269,7 @@ def tile(pick: Picker) -> Call:
     repetitions = _for_each_axis(
         pick,
         "repetitions",
-        len(shape),
+        [Between(1, 9)] * len(shape),
         *((1, 1, 1, 1, 2), (1, 2, 1, 3, 1), (1, 1, 2, 2, 3)),
         rare=((1,) * 5, (2, 1, 3, 1, 17), (1, 1, 1, 300, 1), (1, 1, 1, 1, 4103)),
     )
@@ -285,7 +297,7 @@ def roll(pick: Picker) -> Call:
     shift = _for_each_axis(
         pick,
         "shift",
-        len(axis),
+        [Between(-70, 70)] * len(axis),
         *((1, 1, 1, 2, 1), (2, 1, -1, 1, -1), (0, 3, 1, -2, 7), (1, 1, 1, -2, -3)),
         rare=((0,) * 5, (1, -5, 0, 16, -16), (1, 2, 3, -1001, 4099)),
     )
@@ -339,7 +351,7 @@ def scatter_add(pick: Picker) -> Call:
 
 
 def _triangle(pick: Picker) -> Call:
-    k = pick.such_as("k", 0, 1, -1, rare=(2, -3, 16, -17, 5000, -5000))
+    k = pick.such_as("k", 0, 1, -1, rare=(2, -3, 16, -17, 5000, -5000), span=Between(-140, 140))
     outer = AXES[2 : pick.one_of("rank", 2, 3, 4)]
     shape = [pick.size(name, minor=name in outer) for name in (*AXES[:2], *outer)]
     return Call(pick.tensor("x", tuple(shape[::-1])), k=k)

@@ -4,6 +4,7 @@ from typing import Any
 
 from opconform.spec.domain import Call, Picker, Tensor, Values
 from opconform.spec.operator import Accuracy, declare
+from opconform.spec.spans import Between
 
 _FACTS: dict[str, Any] = {
     "gradient": True,
@@ -12,7 +13,7 @@ _FACTS: dict[str, Any] = {
 
 
 def _eps(pick: Picker) -> float:
-    return float(pick.such_as("eps", 1e-5, 0.1, rare=(1e-6, 1e-3)))
+    return float(pick.such_as("eps", 1e-5, 0.1, rare=(1e-6, 1e-3, 1e-12), span=Between(1e-12, 1.0)))
 
 
 def _affine(pick: Picker, size: int, *names: str) -> list[Tensor]:

@@ -7,6 +7,7 @@ from opconform.spec.choices import Infeasible
 from opconform.spec.domain import Call, Picker, Tensor, Values, formatted
 from opconform.spec.dtypes import EVERY_DTYPE, NUMBERS, Shape
 from opconform.spec.operator import Accuracy, declare
+from opconform.spec.spans import Between, Each
 from opconform.spec.windows import pooled_size
 
 NOT_EMPTY = "The batch may be empty; no other axis may."
@@ -33,6 +34,10 @@ def _resampled(x: Tensor, sizes: Shape, taps: int, **attributes: Any) -> Call:
     return Call(x, **attributes).returning(result, work=work)
 
 
+def _pair(low: int, high: int) -> Each:
+    return Each(Between(low, high), Between(low, high))
+
+
 def _kernel(pick: Picker) -> Shape:
     if pick.one_of("window", "any", rare=("whole image",)) == "whole image":
         return pick.size("height", least=1, minor=True), pick.size("width", least=1)
@@ -40,6 +45,7 @@ def _kernel(pick: Picker) -> Shape:
         "kernel",
         *((2, 2), (3, 3), (2, 3), (1, 2)),
         rare=((1, 1), (3, 1), (4, 4), (5, 5), (7, 7), (4, 9), (23, 23), (1, 67), (1, 700)),
+        span=_pair(1, 17),
     )
     return kernel
 
@@ -47,13 +53,17 @@ def _kernel(pick: Picker) -> Shape:
 def _pooling(pick: Picker, *flags: str) -> Call:
     data_format, kernel = pick.data_format(), _kernel(pick)
     stride = pick.such_as(
-        "stride", (2, 2), (1, 1), (1, 2), (2, 1), rare=((3, 3), (2, 3), (4, 4), (5, 1), (7, 7))
+        "stride",
+        *((2, 2), (1, 1), (1, 2), (2, 1)),
+        rare=((3, 3), (2, 3), (4, 4), (5, 1), (7, 7)),
+        span=_pair(1, 17),
     )
     most = tuple(taps // 2 for taps in kernel)
     offered = [(0, 0), most, (0, min(most[1], 1)), (min(most[0], 1), 0)]
+    span: Each | None = Each(*(Between(0, limit) for limit in most))
     if "kernel" not in pick.description:
-        del offered[1:]  # the others would change with the sizes, and give many results
-    padding = pick.such_as("padding", *dict.fromkeys(offered))
+        offered, span = offered[:1], None  # others would change with the sizes
+    padding = pick.such_as("padding", *dict.fromkeys(offered), span=span)
     if any(pad > limit for pad, limit in zip(padding, most, strict=True)):
         raise Infeasible("padding")
     options = {name: pick.flag(name) for name in ("ceil_mode", *flags)}
@@ -120,7 +130,9 @@ def adaptive_avg_pool2d(pick: Picker) -> Call:
         output_size = pick.such_as("output_size", (1, 1))
     else:
         rare = ((7, 7), (6, 1), (2, 17), (1, 130))
-        output_size = pick.such_as("output_size", (2, 2), (3, 5), (1, 4), rare=rare)
+        output_size = pick.such_as(
+            "output_size", (2, 2), (3, 5), (1, 4), rare=rare, span=_pair(1, 64)
+        )
     sizes = pick.size("height", least=1, minor=True), pick.size("width", least=1)
     taps = prod(-(-n // m) + (n % m > 0) for n, m in zip(sizes, output_size, strict=True))
     x = _image(pick, data_format, *sizes)
@@ -154,6 +166,7 @@ def interpolate(pick: Picker) -> Call:
         "size",
         *((2, 4), (3, 5), (6, 6), (1, 17)),
         rare=((1, 1), (5, 1), (8, 8), (12, 8), (8, 12), (16, 34), (66, 2), (2, 258), (1, 4104)),
+        span=_pair(1, 99),
     )
     # Kernels have paths of their own for the usual factors.
     factor = pick.one_of("factor", "any", 2, rare=(1, 0.5, 3, 4))
@@ -167,7 +180,7 @@ def interpolate(pick: Picker) -> Call:
 
 
 def _factor(pick: Picker) -> int:
-    return int(pick.such_as("factor", 2, 3, rare=(1, 4, 8)))
+    return int(pick.such_as("factor", 2, 3, rare=(1, 4, 8), span=Between(1, 16)))
 
 
 @declare(

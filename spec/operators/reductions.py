@@ -7,6 +7,7 @@ from opconform.spec.choices import Infeasible
 from opconform.spec.domain import Call, Picker, Values
 from opconform.spec.dtypes import FLOATS, INT32, INT64, NUMBERS, Shape
 from opconform.spec.operator import Accuracy, declare, define
+from opconform.spec.spans import Axes, Between
 
 _REDUCED = ("length", "length_2", "length_3", "length_4", "length_5")
 _KEPT = ("rows", "batch", "planes", "outer", "outermost")
@@ -40,7 +41,9 @@ def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any)
     common = [(-1,), None, (0,), (1,), (0, 2)][: (0, 3, 3, 5, 5, 5)[rank]] or [None]
     rare = [(rank - 1,), (-rank,), (1, 0), (-2, -1), (1, 2), (-1, 0, 1), (2, 3), (0, 2, 3)]
     rare += [(2,), (0, 1, 2), (1, 3), (0, 3), (1, 2, 3), (0, 1, 3), (2, 3, 4), (0, 2, 4)]
-    axis = pick.such_as("axis", *common, rare=tuple(rare[: (0, 0, 4, 6, 14, 16)[rank]]))
+    singles = [(axis,) for axis in range(1 - rank, -1)] + [(3,)] * (rank > 4)
+    listed = (*rare[: (0, 0, 4, 6, 14, 16)[rank]], *singles)
+    axis = pick.such_as("axis", *common, rare=listed, span=Axes(rank) if rank else None)
     keepdims = pick.flag("keepdims")
     axes = tuple(range(rank)) if axis is None else axis
     shape = _shape(pick, rank, axes, least)
@@ -52,8 +55,9 @@ def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any)
 
 def _along_one_axis(pick: Picker, least: int, inert: float | None = None) -> Call:
     rank = pick.one_of("rank", 2, 1, 3, 4, rare=(5,))
+    common = (-1, 0, 1)[: 2 + (rank > 2)]
     axis = pick.such_as(
-        "axis", *(-1, 0, 1)[: (2, 2, 3, 3, 3)[rank - 1]], rare=(rank - 1, -rank, *[-2] * (rank > 2))
+        "axis", *common, rare=tuple(a for a in range(-rank, rank) if a not in common)
     )
     shape = _shape(pick, rank, (axis,), least)
     return Call(pick.tensor("x", shape, _values(shape, (axis,), inert)), axis=axis)
@@ -73,7 +77,7 @@ def _reducing(
     def domain(pick: Picker) -> Call:
         if not corrected:
             return _reduction(pick, least, inert)
-        correction = pick.such_as("correction", 0, 1, rare=(2,))
+        correction = pick.such_as("correction", 0, 1, rare=(2,), span=Between(0, 9))
         return _reduction(pick, int(correction) + 1, inert, correction=correction)
 
     meaning += " axis is a tuple of axes, or None for all."
@@ -202,7 +206,7 @@ def topk(pick: Picker) -> Call:
     """A tuple: the k largest values along axis in descending order, NaN first, and their indices
     as int64.
     """
-    k = pick.size("k", least=1, most=1100, minor=True)
+    k = pick.size("k", least=1, most=4200, minor=True)
     call = _along_one_axis(pick, k)
     axis, result = call.attributes["axis"], list(call.tensors[0].shape)
     result[axis] = k

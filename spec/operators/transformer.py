@@ -6,6 +6,7 @@ from opconform.spec.domain import Call, Picker, Values
 from opconform.spec.dtypes import BOOL, EVERY_DTYPE, INT64
 from opconform.spec.operator import Accuracy, declare
 from opconform.spec.operators.convolution import TERMS_PER_ELEMENT
+from opconform.spec.spans import Between
 
 
 @declare(
@@ -25,7 +26,8 @@ def attention(pick: Picker) -> Call:
     broadcasts to (batch, heads, queries, keys), and is true where a query may look. causal lets
     query i see the keys j <= i, with or without a mask.
     """
-    causal, scale = pick.flag("causal"), pick.such_as("scale", 0.25, 1.0, 0.0883883476, rare=(2.0,))
+    causal = pick.flag("causal")
+    scale = pick.such_as("scale", 0.25, 1.0, 0.0883883476, rare=(2.0,), span=Between(0.004, 2.0))
     kv_heads = pick.size("kv_heads", least=1, most=64, minor=True)
     ungrouped = pick.one_of("grouping", "none", "grouped") == "none"
     heads = pick.size(
@@ -103,7 +105,7 @@ def cross_entropy(pick: Picker) -> Call:
     int64 label is ignore_index. reduction is "none", "sum" or "mean".
     """
     reduction = pick.one_of("reduction", "none", "mean", "sum")
-    ignore_index = pick.such_as("ignore_index", -100, -1, 0, rare=(1, 255))
+    ignore_index = pick.such_as("ignore_index", -100, -1, 0, rare=(1, 255), span=Between(-70, 70))
     rows, classes = pick.size("rows", least=1), pick.size("classes", least=1)
     labels = Values(0, classes - 1, binding=True, also=ignore_index)
     return Call(
