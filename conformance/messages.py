@@ -108,6 +108,8 @@ def _describe_element(trial: Trial, failure: Failure, worst: Element) -> str:
 
 def describe_error(worst: Element, dtype: DType) -> str:
     text = f"got {_number(worst.got, dtype)}, expected {_number(worst.expected, dtype)}"
+    if worst.radius > abs(worst.expected):  # cancellation has left no digit to count from
+        return f"{text} (an error of {worst.radius:.3g} allowed)"
     if isinstance(worst.got, float) and 0 < worst.ulps < np.inf:
         return f"{text} ({worst.ulps:.3g} ULP off, {worst.allowed:.3g} allowed)"
     exactly = worst.allowed <= 0.5 or not np.isfinite(worst.expected)

@@ -89,6 +89,7 @@ def _conjunctions(survey: Survey) -> list[Deferred]:
         *thresholds.longest_among_others(survey),
         *thresholds.longest_outer_axes(survey),
         *thresholds.long_beside_each_axis(survey),
+        *thresholds.long_in_each_layout(survey),
         *bulk.bulky_among_others(survey),
         *bulk.volumes(survey),
         *boundaries.empty_among_others(survey),

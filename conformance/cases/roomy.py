@@ -30,6 +30,7 @@ _START = Style(
     _short,
     {"operator": (0.15, 0.2), "layout": (1, 0), "values": (1, 0), "sequence": (0.93, 0.03)},
     dense=1,
+    unlisted=0.08,
 )
 
 
@@ -70,8 +71,9 @@ def _kind(values: Option, longest: int, rng: random.Random) -> str:
 def draw_roomy(space: Space, rng: random.Random, *, scale: int) -> Plan | None:
     """A dense plan. Its twins bring the layouts."""
     budget = rng.choices([*BUDGETS], [*BUDGETS.values()])[0] * scale
-    if (short := draw(space, rng.random, {}, budget=budget, style=_START)) is None:
-        return None
+    short = draw(space, rng.random, {}, budget=budget, style=_START)
+    if short is None or (short.call.cost > 4 * max(BUDGETS) * scale and not space.only):
+        return None  # a wide window has left no room
     changes = _long_axes(short, budget, rng)
     if isinstance(values := short.choices.get("values"), Option):
         changes["values"] = _kind(values, max(changes.values(), default=0), rng)

@@ -166,6 +166,18 @@ def long_beside_each_axis(survey: Survey) -> Iterator[Deferred]:
                 yield survey.later(pins, wishes, budget=2**18)
 
 
+def long_in_each_layout(survey: Survey) -> Iterator[Deferred]:
+    """Long rows, long columns and a long middle axis each have a kernel of their own."""
+    sizes = {size.name: 3 for size in survey.sizes} | {"length": 1031, "rank": 3}
+    host = survey.space.described(sizes) if "length" in survey.choices else None
+    if host and isinstance(axis := host.choices.get("axis"), Option):
+        values = {"values": [*survey.revealing(), "normal"][0]}
+        for value, layout in product(axis.common[:4], survey.space.layouts[1:]):
+            if layout not in ("odd_strides", "channels_last"):
+                wanted = sizes | values | {"axis": value, "x_layout": layout}
+                yield partial(survey.space.described, wanted)
+
+
 def samples(survey: Survey) -> Iterator[Deferred]:
     """Many long sums of normal values, for the statistics gate."""
     if not (survey.space.operator.sums or "comb" in survey.kinds):

@@ -28,7 +28,6 @@ EXTREME_KINDS = (*NON_FINITE_KINDS, "subnormal", *_UNCONFINED_KINDS, MEDLEY)
 _ONLY_FOR_FLOATS = (
     "spread",
     "midpoints",
-    "spike",
     "subnormal",
     "tiny",
     "uneven",
@@ -309,6 +308,10 @@ def _whole_numbers(r: Recipe) -> Array:
         values = np.where(r.rng.random(r.count) < 0.6, chosen, values)
     if r.kind in ("positive", "negative") and not allowed.binding:
         values = np.clip(np.abs(values) * (1 if r.kind == "positive" else -1), low, high)
+    if r.kind == "spike" and not allowed.binding:  # the only largest and smallest, in the tail
+        values[-2:] = np.array([max(-120, dtype.lowest), 120])[-r.count :]
+    if allowed.inert == 1 and r.kind not in ("specials", "ties", "integers"):
+        values |= 1  # even factors would soon wrap a long product around to zero
     if allowed.nonzero:
         values[values == 0] = 1
     if allowed.also is not None:

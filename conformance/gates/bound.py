@@ -200,6 +200,7 @@ def _failure(got: Array, expected: Expected, indices: Array, measure: Measure) -
         float(truth[at]) if dtype.is_float else truth[at].item(),
         float(ulps[at]),
         float(allowed[at]),
+        float(np.broadcast_to(radius, indices.shape)[at]),
     )
     wrong = np.zeros(got.size, bool)
     wrong[indices] = True

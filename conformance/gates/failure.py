@@ -17,6 +17,7 @@ class Element:
     expected: float
     ulps: float
     allowed: float
+    radius: float = 0.0  # of the bound, where a ULP of the truth is too small a unit
 
 
 @dataclass

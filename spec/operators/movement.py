@@ -153,7 +153,7 @@ def split(pick: Picker) -> Call:
         *((1, 1), (2, 3), (4, 4, 4), (17, 15, 1), (5,), (16, 33)),
         rare=(
             *((0, 3), (2, 0, 1), (64, 64, 64), (128, 32, 32), (257, 255), (4099, 4)),
-            *((1,) * 9, (1, 2) * 67),  # kernels take so many pieces in batches
+            *((50, 50), (1,) * 9, (1, 2) * 67),  # kernels take so many pieces in batches
         ),
         span=Each(*[Between(0, 70)] * 4),
     )

@@ -29,9 +29,9 @@ def _shape(pick: Picker, rank: int, axes: Shape, least: int) -> Shape:
     return tuple(reversed(sizes))
 
 
-def _values(shape: Shape, axes: Shape, inert: float | None) -> Values:
+def _values(pick: Picker, shape: Shape, axes: Shape, inert: float | None) -> Values:
     count = prod(shape[axis] for axis in axes)
-    if inert == 1 and count > 96:  # long products of anything else underflow or overflow
+    if inert == 1 and count > 96 and pick.dtype.is_float:  # others would underflow or overflow
         return Values(1 - 48 / count, 1 + 48 / count, along=axes, inert=inert)
     return Values(along=axes, inert=inert)
 
@@ -49,7 +49,7 @@ def _reduction(pick: Picker, least: int, inert: float | None, **attributes: Any)
     shape = _shape(pick, rank, axes, least)
     reduced = {each % rank for each in axes}
     result = [1 if a in reduced else n for a, n in enumerate(shape) if keepdims or a not in reduced]
-    x = pick.tensor("x", shape, _values(shape, axes, inert))
+    x = pick.tensor("x", shape, _values(pick, shape, axes, inert))
     return Call(x, axis=axis, keepdims=keepdims, **attributes).returning(tuple(result))
 
 
@@ -60,7 +60,7 @@ def _along_one_axis(pick: Picker, least: int, inert: float | None = None) -> Cal
         "axis", *common, rare=tuple(a for a in range(-rank, rank) if a not in common)
     )
     shape = _shape(pick, rank, (axis,), least)
-    return Call(pick.tensor("x", shape, _values(shape, (axis,), inert)), axis=axis)
+    return Call(pick.tensor("x", shape, _values(pick, shape, (axis,), inert)), axis=axis)
 
 
 def _reducing(
