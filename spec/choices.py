@@ -27,6 +27,7 @@ class Size:
     multiple_of: int = 1
     minor: bool = False
     allowed: tuple[int, ...] | None = None
+    telling: int = 1  # no budget cuts it shorter: a softmax of one element, for one, is constant
 
     @property
     def simplest(self) -> int:

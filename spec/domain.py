@@ -30,6 +30,7 @@ class Values:
     nan: bool = True  # whether extreme cases may have one
     also: int | None = None  # an integer outside the range, which some elements take
     kinks: tuple[float, ...] = ()  # where the function, or the usual kernel, changes branch
+    frequent: tuple[float, ...] = ()  # half of ordinary values, or a predicate would be constant
     along: Shape = ()  # the axes along which elements meet in one result
     # For long reductions that are not plain sums: the value that has no effect on the result.
     # Cases then leave only a comb of elements live.
@@ -122,8 +123,10 @@ class Picker:
         most: int | None = None,
         multiple_of: int = 1,
         minor: bool = False,
+        telling: int = 1,
     ) -> int:
-        size: int = self.choose(Size(name, least, most, multiple_of, minor, self._only.get(name)))
+        allowed = self._only.get(name)
+        size: int = self.choose(Size(name, least, most, multiple_of, minor, allowed, telling))
         return size
 
     def one_of(self, name: str, *common: Any, rare: tuple[Any, ...] = ()) -> Any:

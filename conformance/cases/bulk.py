@@ -19,7 +19,7 @@ def bulky(survey: Survey, *, most: int = 2**22, alone: bool = False) -> Iterator
     operator, accuracy = survey.space.operator, survey.space.operator.accuracy
     first, *others = survey.variants(6)
     # Each step of a reference costs as much as all of a simple one.
-    is_costly = accuracy is Accuracy.MODERATE_RANGE or bool(survey.revealing())
+    is_costly = accuracy is Accuracy.MODERATE_RANGE or operator.sums or "comb" in survey.kinds
     if operator.is_elementwise:  # on tensors of one shape, only a period of them is judged
         first, is_costly = {**first, "broadcast": "neither", "axis": -1}, False
     largest = 2**18 if is_costly else 2**20

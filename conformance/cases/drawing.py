@@ -156,23 +156,26 @@ def draw(
 
 def _cut(plan: Plan, wanted: Description, budget: int, firm: Container[str]) -> bool:
     """Shortens the longest sizes in `wanted` until the cost should fit. False if none can be."""
-    simplest = {
-        name: choice.simplest
+    telling = {
+        name: choice.telling
         for name, choice in plan.choices.items()
-        if isinstance(choice, Size) and name not in firm and wanted[name] > 1
+        if isinstance(choice, Size) and name not in firm and wanted[name] > choice.telling
     }
+    simplest = {name: plan.choices[name].fit(length) for name, length in telling.items()}
     sizes = {name: plan.description[name] for name in simplest}
     cost, any_cut = float(plan.call.cost), False
     while cost > budget:
         reducible = [
-            name for name in sizes if sizes[name] > simplest[name] > 0 and wanted[name] > 1
+            name
+            for name in sizes
+            if sizes[name] > simplest[name] > 0 and wanted[name] > telling[name]
         ]
         if not reducible:
             break
         name = max(reducible, key=lambda each: sizes[each] / simplest[each])
         size = min(sizes[name], wanted[name])
         target = size * 2 // 3 if cost < 8 * budget else size // 3
-        wanted[name] = max(BOUNDARIES[bisect_right(BOUNDARIES, target) - 1], 1)
+        wanted[name] = max(BOUNDARIES[bisect_right(BOUNDARIES, target) - 1], telling[name])
         shortened = max(wanted[name], simplest[name])
         cost *= shortened / sizes[name]
         sizes[name], any_cut = shortened, True

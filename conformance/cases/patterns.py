@@ -90,3 +90,16 @@ def combed(r: Recipe, values: Array) -> Array:
     # Counted from the end, so that the first row keeps the last element.
     live = (position.size - 1 - position) % teeth == row % teeth
     return np.where(live, values, np.array(_inert(r)).astype(values.dtype))
+
+
+def peaked(r: Recipe, values: Array) -> Array:
+    """Each row has its largest and its smallest element at the edge of some block."""
+    values = values.copy()
+    rows = np.moveaxis(values, _main_axis(r), -1)
+    length, each = rows.shape[-1], (*rows.shape[:-1], 1)
+    for sign in (1, -1)[: 1 + (r.dtype.lowest < 0)]:
+        width = 2 ** r.rng.integers(length.bit_length(), size=each)
+        edge = r.rng.integers(length // width + 1) * width - r.rng.integers(2, size=each)
+        peaks = sign * r.rng.integers(101, 128, each)
+        np.put_along_axis(rows, np.minimum(edge, length - 1), peaks.astype(values.dtype), -1)
+    return values

@@ -58,4 +58,6 @@ class Recipe:
 
     def sprinkled(self, base: Array, options: list[float], share: float) -> Array:
         at = self.uniform(0, len(options) / share).astype(np.intp)
-        return np.where(at < len(options), np.array(options).take(at, mode="clip"), base)
+        return np.where(
+            at < len(options), np.array(options, base.dtype).take(at, mode="clip"), base
+        )

@@ -1,11 +1,19 @@
 """Fills tensors with each kind of values."""
 
 from collections.abc import Callable, Container
-from math import inf, log2
+from math import inf, isfinite, log2
 
 import numpy as np
 
-from opconform.conformance.cases.patterns import balanced, combed, gaps, ramp, uneven, window
+from opconform.conformance.cases.patterns import (
+    balanced,
+    combed,
+    gaps,
+    peaked,
+    ramp,
+    uneven,
+    window,
+)
 from opconform.conformance.cases.recipe import Recipe
 from opconform.spec.choices import Option
 from opconform.spec.domain import Tensor, Values
@@ -46,6 +54,11 @@ def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
         rare += ["ramp", "uneven"]
     if operator.sums:
         rare += WHOLE_NUMBER_KINDS[1:]
+    if (
+        operator.family == "reductions"
+        and (operator.forward or operator).accuracy is Accuracy.SELECTED
+    ):
+        rare.append("peaks")
     if operator.family == "binary":
         rare.append("round")
     elif not operator.is_elementwise and not operator.sums:
@@ -64,8 +77,8 @@ def value_kinds(operator: Operator, dtype: DType, finite_only: bool) -> Option:
 
 
 def revealing(kinds: Container[str]) -> list[str]:
-    """Those of the kinds that show one wrong term in a long sum."""
-    return [kind for kind in ("signs", "sorted", "balanced", "comb") if kind in kinds]
+    """Those of the kinds that show one wrong term in a long reduction."""
+    return [kind for kind in ("signs", "sorted", "balanced", "comb", "peaks") if kind in kinds]
 
 
 def _integers(r: Recipe) -> Array:
@@ -137,6 +150,11 @@ def _round(r: Recipe) -> Array:
 def _beside_a_comb(r: Recipe) -> Array:
     """A long sum of a dy with both signs is smaller than its bound."""
     return np.abs(r.normal()) + 0.125 if r.tensor.name == "dy" else r.normal()
+
+
+def _with_frequent(r: Recipe, values: Array) -> Array:
+    frequent = [x for x in r.tensor.values.frequent if isfinite(x) or not r.finite_only]
+    return r.sprinkled(values, frequent, 0.55) if frequent and r.kind == "normal" else values
 
 
 _FLOAT_KINDS: dict[str, Callable[[Recipe], Array]] = {
@@ -237,7 +255,7 @@ def _floats(r: Recipe) -> Array:
             return repeated(stored[: r.tensor.size], r.tensor)
         values = widen(stored[: r.tensor.size])
     else:
-        values = _FLOAT_KINDS.get(r.kind, Recipe.normal)(r)
+        values = _with_frequent(r, _FLOAT_KINDS.get(r.kind, Recipe.normal)(r))
     if extreme or r.dtype.size == 1 or r.kind in ("ramp", "uneven"):
         magnitude = np.abs(values)
         bounded = np.copysign(np.minimum(np.maximum(magnitude, r.smallest), r.largest), values)
@@ -299,7 +317,7 @@ def _whole_numbers(r: Recipe) -> Array:
             1 if r.kind in ("ties", "two values", *WHOLE_NUMBER_KINDS[1:]) else int(r.pick(5, 100))
         )
         low, high = max(low, -limit), min(high, limit)
-    values = r.rng.integers(low, high, r.count, endpoint=True)
+    values = _with_frequent(r, r.rng.integers(low, high, r.count, endpoint=True))
     if r.kind == "wide" and not allowed.binding:
         values >>= r.rng.integers(8 * dtype.size, size=r.count)
     if r.kind in ("specials", "ties", "constant", "huge"):
@@ -328,10 +346,12 @@ def fill(recipe: Recipe) -> Array:
     dtype, tensor = recipe.dtype, recipe.tensor
     if not recipe.count:
         return np.empty(tensor.shape, dtype.numpy)
-    if recipe.kind == "normal" and dtype.is_float and tensor.values.admits_any:
+    is_free = tensor.values.admits_any and not tensor.values.frequent
+    if recipe.kind == "normal" and dtype.is_float and is_free:
         return repeated(recipe.randomness.normals(recipe.count, dtype), tensor)
     with np.errstate(all="ignore"):
-        return _floats(recipe) if recipe.dtype.is_float else _whole_numbers(recipe)
+        values = _floats(recipe) if recipe.dtype.is_float else _whole_numbers(recipe)
+    return peaked(recipe, values) if recipe.kind == "peaks" and tensor.values.along else values
 
 
 def is_moderate(operator: Operator) -> bool:

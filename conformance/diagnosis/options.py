@@ -22,6 +22,7 @@ _VALUES = {
     "round": "special values against one round number",
     "two values": "many equal values",
     "opposed": "large operands of opposite signs",
+    "peaks": "an extreme at the edge of a block",
     "ramp": "values that rise or fall along an axis",
     "uneven": "rows of unlike scale or level",
     "gaps": "long runs of masked or zero elements",

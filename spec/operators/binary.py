@@ -9,6 +9,7 @@ from opconform.spec.operator import Accuracy, declare, define
 from opconform.spec.operators.unary import WRAPS
 
 NONZERO = Values(nonzero=True)
+_OFTEN_EQUAL = Values(frequent=(1.0,))
 
 
 def stretched(pick: Picker, name: str, shape: Shape) -> Shape:
@@ -202,6 +203,8 @@ for _name, _sign, _known_as in (
         f"x {_sign} y, as bool.",
         _known_as,
         _SELECTED,
+        _OFTEN_EQUAL,
+        x=lambda _: _OFTEN_EQUAL,
         gradient=False,
         dtypes=EVERY_DTYPE if _sign in ("==", "!=") else NUMBERS,
         edges=("NaN is unequal to everything, and unordered. -0 equals 0.",),

@@ -372,7 +372,7 @@ for _name, _kept in (("tril", "<="), ("triu", ">=")):
 @declare(Accuracy.EXACT, dtypes=EVERY_DTYPE, edges=(INDEX_EDGE,), known_as="one_hot one_hot OneHot")
 def one_hot(pick: Picker) -> Call:
     """A new last axis of num_classes elements: one at each index, and zero elsewhere."""
-    num_classes = pick.size("num_classes", least=1)
+    num_classes = pick.size("num_classes", least=1, telling=3)
     indices = _indices(pick, pick.shape(), num_classes)
     call = Call(indices, num_classes=num_classes, dtype=pick.dtype.name)
     return call.returning((*indices.shape, num_classes))

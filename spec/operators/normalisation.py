@@ -25,7 +25,8 @@ def _affine(pick: Picker, size: int, *names: str) -> list[Tensor]:
 
 
 def _over_the_last_axis(pick: Picker, *affine: str) -> Call:
-    rank, columns = pick.one_of("rank", 2, 3, 1, rare=(4,)), pick.size("columns", least=1)
+    rank = pick.one_of("rank", 2, 3, 1, rare=(4,))
+    columns = pick.size("columns", least=1, telling=3)
     names = ("rows", "batch", "outer")[: rank - 1]
     leading = [pick.size(name, minor=name != "rows") for name in names]
     x = pick.tensor("x", (*reversed(leading), columns), Values(along=(-1,), inert=0))

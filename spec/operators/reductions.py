@@ -25,7 +25,8 @@ def _shape(pick: Picker, rank: int, axes: Shape, least: int) -> Shape:
     for axis in reversed(range(rank)):
         name = next(names[axis in reduced])
         fewest = least if name == "length" else min(least, 1) * (axis in reduced)
-        sizes.append(pick.size(name, least=fewest, minor=name not in ("length", "rows")))
+        minor, telling = name not in ("length", "rows"), 2 if name == "length" else 1
+        sizes.append(pick.size(name, least=fewest, minor=minor, telling=telling))
     return tuple(reversed(sizes))
 
 

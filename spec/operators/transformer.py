@@ -36,7 +36,9 @@ def attention(pick: Picker) -> Call:
     batch, depth = pick.size("batch", minor=True), pick.size("depth", least=1, most=520)
     queries = pick.size("queries", least=1)
     same = pick.one_of("lengths", "any", "equal") == "equal"
-    keys = pick.size("keys", least=queries if same else 1, most=queries if same else None)
+    keys = pick.size(
+        "keys", least=queries if same else 1, most=queries if same else None, telling=2
+    )
     form = pick.one_of(
         "mask", None, "full", "shared", "for each sample", rare=("padding", "for each head")
     )
@@ -84,7 +86,7 @@ def rope(pick: Picker) -> Call:
 )
 def embedding(pick: Picker) -> Call:
     """weight[indices]: a row of weight, which is (vocabulary, depth), for each int64 index."""
-    vocabulary, depth = pick.size("vocabulary", least=1), pick.size("depth", least=1)
+    vocabulary, depth = pick.size("vocabulary", least=1, telling=5), pick.size("depth", least=1)
     rank, tokens = pick.one_of("rank", 1, 2, rare=(0,)), pick.size("tokens")
     shape = (pick.size("batch", minor=True), tokens) if rank == 2 else (tokens,)[:rank]
     indices = pick.tensor("indices", shape, Values(0, vocabulary - 1, binding=True), dtype=INT64)
@@ -106,7 +108,7 @@ def cross_entropy(pick: Picker) -> Call:
     """
     reduction = pick.one_of("reduction", "none", "mean", "sum")
     ignore_index = pick.such_as("ignore_index", -100, -1, 0, rare=(1, 255), span=Between(-70, 70))
-    rows, classes = pick.size("rows", least=1), pick.size("classes", least=1)
+    rows, classes = pick.size("rows", least=1), pick.size("classes", least=1, telling=2)
     labels = Values(0, classes - 1, binding=True, also=ignore_index)
     return Call(
         pick.tensor("logits", (rows, classes), Values(along=(1,), inert=-30.0)),

@@ -1,6 +1,6 @@
 """Elementwise functions of one tensor."""
 
-from math import pi
+from math import inf, nan, pi
 from typing import Any
 
 from opconform.spec.domain import ANY, Call, Picker, Values
@@ -39,6 +39,12 @@ def _stepped(name: str, meaning: str, known_as: str, **facts: Any) -> None:
     )
 
 
+def _predicate(name: str, asks: str, known_as: str, **facts: Any) -> None:
+    facts = {"gradient": False, "edges": (), **facts}
+    values = Values(frequent=(nan, nan, inf, -inf))
+    unary(name, f"Whether x is {asks}, as bool.", known_as, values, Accuracy.SELECTED, **facts)
+
+
 _POSITIVE = Values(low=0, nonzero=True, kinks=(1,))
 _UNIT = Values(low=-1, high=1, kinks=(-1, 1))
 _ANGLE = Values(kinks=(pi / 2, pi, -pi, 100 * pi))
@@ -59,7 +65,13 @@ unary(
     "exp", "e to the power x.", "exp exp Exp", Values(kinks=(88.72, -87.34, -103.9, 11.09, 709.7))
 )
 unary("exp2", "2 to the power x.", "exp2 - -", Values(kinks=(128, -126, -149, 16, 1024)))
-unary("expm1", "exp(x) - 1, accurate near 0.", "expm1 expm1 -", Values(kinks=(88.72, 709.7)))
+unary(
+    "expm1",
+    "exp(x) - 1, accurate near 0.",
+    "expm1 expm1 -",
+    Values(kinks=(88.72, 709.7)),
+    edges=(OUTSIDE, GRADIENT, "The gradient may be made from the result, as dy * (expm1(x) + 1)."),
+)
 unary("log", "The natural logarithm.", "log log Log", _POSITIVE)
 unary("log2", "The logarithm to base 2.", "log2 log2 -", _POSITIVE)
 unary("log10", "The logarithm to base 10.", "log10 log10 -", _POSITIVE)
@@ -80,6 +92,6 @@ unary("erf", "The error function.", "erf erf Erf")
 unary("erfc", "1 - erf(x), accurate for large x.", "erfc - -", Values(kinks=(5, 9, 26)))
 unary("erfinv", "The inverse error function.", "erfinv erfinv -", _UNIT)
 unary("lgamma", "log |Γ(x)|. Near its zeros the error is absolute.", "lgamma lgamma -")
-_stepped("isnan", "Whether x is NaN, as bool.", "isnan isnan IsNaN")
-_stepped("isinf", "Whether x is infinite, as bool.", "isinf isinf IsInf", dtypes=(*FLOATS, E5M2))
-_stepped("isfinite", "Whether x is neither NaN nor infinite, as bool.", "isfinite isfinite -")
+_predicate("isnan", "NaN", "isnan isnan IsNaN")
+_predicate("isinf", "infinite", "isinf isinf IsInf", dtypes=(*FLOATS, E5M2))
+_predicate("isfinite", "neither NaN nor infinite", "isfinite isfinite -")
