@@ -148,14 +148,15 @@ class Picker:
     def flag(self, name: str) -> bool:
         return bool(self.one_of(name, False, True))
 
-    def shape(self, *, least_rank: int = 0, least: int = 0) -> Shape:
-        """A shape of any rank up to 6."""
+    def shape(self, *, least_rank: int = 0, least: int = 0, telling: int = 1) -> Shape:
+        """A shape of any rank up to 6. `telling` is for its last axis."""
         if "shape" in self._only:
             return tuple(self.such_as("shape"))
         rank = self.one_of(
             "rank", *RANKS[least_rank - 1 : -1] if least_rank else RANKS, rare=(5, 6)
         )
-        sizes = [self.size(name, least=least, minor=name != AXES[0]) for name in AXES[:rank]]
+        sizes = [self.size(name, least=least, telling=telling) for name in AXES[: min(rank, 1)]]
+        sizes += [self.size(name, least=least, minor=True) for name in AXES[1:rank]]
         return tuple(reversed(sizes))
 
     def data_format(self) -> str:

@@ -234,9 +234,13 @@ def layers(survey: Survey) -> Iterator[Description]:
         for axis in (1, -1) if "axis" in choices else (None,):
             yield {"rank": 4, "planes": 3, "axis": axis, "x_layout": "channels_last"}
         yield {"rank": 3, "planes": 2, "rows": 32, "columns": 32}
+    if isinstance(choices.get("k"), Option):  # a diagonal that crosses the end of a long axis
+        for k, rows, columns in ((4099, 5, 4103), (-4099, 4103, 5)):
+            sizes = {"rows": rows, "columns": columns, "n_rows": rows, "n_cols": columns}
+            yield {"rank": 2, "k": k, **sizes}
     if "sizes" in choices:  # a fused projection, cut into its parts
-        for sizes, axis in product(((50, 50), (64, 64, 64), (128, 32, 32)), (-1, 0)):
-            yield {"rank": 2, "sizes": sizes, "axis": axis, "rows": 67, "columns": 67}
+        for pieces, axis in product(((50, 50), (64, 64, 64), (128, 32, 32)), (-1, 0)):
+            yield {"rank": 2, "sizes": pieces, "axis": axis, "rows": 67, "columns": 67}
     if "y_length" in choices:  # channels that fill whole blocks together, each, or not at all
         for (x, y, z), axis in product(((24, 8, 16), (3, 13, 0), (16, 32, 5)), (1, -1)):
             lengths = {"planes" if axis == 1 else "columns": x, "y_length": y, "z_length": z}

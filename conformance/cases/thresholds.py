@@ -22,7 +22,7 @@ def long_axes(survey: Survey) -> Iterator[Deferred]:
     for size in survey.sizes:
         length = min(PAST_4096, size.most) if size.most and size.most >= 64 else PAST_4096
         variants = survey.variants(2 if size.minor else 6)
-        count = max(len(variants), (2 if size.minor else 4) if revealing else 1)
+        count = max(len(variants), (3 if size.minor else 4) if revealing else 1)
         kinds = [*revealing[:2], "normal", *revealing[2:]]
         for variant, kind in islice(zip(cycle(variants), cycle(kinds)), count):
             wishes = {**survey.plain, **variant, "values": kind}

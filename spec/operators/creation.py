@@ -59,6 +59,12 @@ def fill_value(pick: Picker, dtype: DType, *, hard: bool = True) -> Any:
     return pick.such_as("value", 3, 0, rare=(True, 2.0, highest, highest // 3, int(dtype.lowest)))
 
 
+def diagonal(pick: Picker) -> int:
+    """The far ones cross the end of a long axis, or lie outside the matrix."""
+    rare = (2, -3, 16, -17, 4099, -4099, 2**31 - 1, 1 - 2**31)
+    return int(pick.such_as("k", 0, 1, -1, rare=rare, span=Between(-140, 140)))
+
+
 def random_seed(pick: Picker) -> int:
     return int(pick.such_as("seed", 1, 42, 123456, rare=(2, 255, 2**16, 2**20 - 2)))
 
@@ -158,7 +164,7 @@ def linspace(pick: Picker) -> Call:
 def eye(pick: Picker) -> Call:
     """A matrix with one at [i, j] where j - i = k, and zero elsewhere."""
     n_rows, n_cols = pick.size("n_rows"), pick.size("n_cols")
-    k = pick.such_as("k", 0, 1, -1, rare=(2, -3, 17, -5000), span=Between(-140, 140))
+    k = diagonal(pick)
     call = Call(n_rows=n_rows, n_cols=n_cols, k=k, dtype=pick.dtype.name)
     return call.returning((n_rows, n_cols))
 

@@ -9,7 +9,7 @@ from opconform.spec.domain import AXES, Call, Picker, Tensor, Values
 from opconform.spec.dtypes import EVERY_DTYPE, FLOATS, INT64, INTEGERS, Shape
 from opconform.spec.operator import Accuracy, declare, define
 from opconform.spec.operators.binary import stretched
-from opconform.spec.operators.creation import fill_value
+from opconform.spec.operators.creation import diagonal, fill_value
 from opconform.spec.spans import Axes, Between, Each, Span
 
 MOVES: dict[str, Any] = {"dtypes": EVERY_DTYPE, "gradient": True}
@@ -314,7 +314,7 @@ def broadcast_to(pick: Picker) -> Call:
 
 
 def _indexed(pick: Picker) -> tuple[Tensor, Tensor, int]:
-    shape = pick.shape(least_rank=1)
+    shape = pick.shape(least_rank=1, telling=2)
     axis = _axis(pick, len(shape))
     picked = _resized(shape, axis, pick.size("picks") if shape[axis] else 0)
     return pick.tensor("x", shape), _indices(pick, picked, shape[axis]), axis
@@ -351,7 +351,7 @@ def scatter_add(pick: Picker) -> Call:
 
 
 def _triangle(pick: Picker) -> Call:
-    k = pick.such_as("k", 0, 1, -1, rare=(2, -3, 16, -17, 5000, -5000), span=Between(-140, 140))
+    k = diagonal(pick)
     outer = AXES[2 : pick.one_of("rank", 2, 3, 4)]
     shape = [pick.size(name, minor=name in outer) for name in (*AXES[:2], *outer)]
     return Call(pick.tensor("x", tuple(shape[::-1])), k=k)

@@ -165,7 +165,10 @@ def interpolate(pick: Picker) -> Call:
     size = pick.such_as(
         "size",
         *((2, 4), (3, 5), (6, 6), (1, 17)),
-        rare=((1, 1), (5, 1), (8, 8), (12, 8), (8, 12), (16, 34), (66, 2), (2, 258), (1, 4104)),
+        rare=(
+            *((1, 1), (5, 1), (8, 8), (12, 8), (8, 12), (16, 34)),
+            *((66, 2), (2, 258), (1030, 1), (1, 4104)),
+        ),
         span=_pair(1, 99),
     )
     # Kernels have paths of their own for the usual factors.

@@ -34,7 +34,7 @@ def attention(pick: Picker) -> Call:
         "heads", least=1, multiple_of=kv_heads, most=kv_heads if ungrouped else 128, minor=True
     )
     batch, depth = pick.size("batch", minor=True), pick.size("depth", least=1, most=520)
-    queries = pick.size("queries", least=1)
+    queries = pick.size("queries", least=1, telling=2)
     same = pick.one_of("lengths", "any", "equal") == "equal"
     keys = pick.size(
         "keys", least=queries if same else 1, most=queries if same else None, telling=2
