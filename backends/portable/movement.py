@@ -222,7 +222,7 @@ def broadcast_to_grad(xp: Namespace, dy: Tensor, x: Tensor, *, shape: Shape) -> 
 def _targets(xp: Namespace, x: Tensor, indices: Tensor, axis: int) -> Tensor:
     """The row-major place in x that each index names."""
     inner = prod(x.shape[axis:][1:])
-    outer = xp.arange(prod(x.shape[:axis])).reshape(-1, 1, 1)
+    outer = xp.arange(prod(x.shape[:axis]))[:, None, None]
     along = indices.reshape(len(outer), indices.shape[axis], inner)
     return ((outer * x.shape[axis] + along) * inner + xp.arange(inner)).reshape(indices.shape)
 
