@@ -86,6 +86,8 @@ class Fault:
                 )
             elif isinstance(choice, Size) and not 0 < value <= 8:
                 needs.add("large" if value else "empty")
+        if self.trial.case.operator.is_elementwise and self.plan.call.cost > 8:
+            needs.add("large")  # in whatever shape
         return self.kind, self.failure.symptom, self.failure.output, self.passes_with, sorted(needs)
 
 
