@@ -15,6 +15,7 @@ from tests.kernels import (  # noqa: F401
     batch_14,
     batch_15,
     batch_16,
+    batch_17,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
