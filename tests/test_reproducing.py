@@ -147,3 +147,22 @@ def test_one_tensor_passed_twice_is_one_in_a_replay_and_in_a_script(folder):
         opconform.replay(finding.case, kernel)
     shell(f"opconform export {finding.case} --backend twice.py:kernel -o bug.py")
     run_alone("bug.py", exits=1)
+
+
+def test_parts_of_one_allocation_stay_so_in_a_replay_and_in_a_script(folder):
+    (folder / "chunks.py").write_text(
+        "def kernel(x, y):\n"
+        "    return x * x if x.base is y.base and x.shape == y.shape else x * y\n"
+        "def repaired(x, y):\n"
+        "    return x * y\n"
+    )
+    kernel = runpy.run_path("chunks.py")["kernel"]
+    with pytest.raises(opconform.Nonconformance) as raised:
+        opconform.check("multiply", kernel, dtypes=["float32"], only={"rank": [1]})
+    (finding,) = raised.value.findings
+    assert "parts of one allocation" in finding.message
+    with pytest.raises(opconform.Nonconformance):
+        opconform.replay(finding.case, kernel)
+    for name, status in (("kernel", 1), ("repaired", 0)):
+        shell(f"opconform export {finding.case} --backend chunks.py:{name} -o {name}.py")
+        run_alone(f"{name}.py", exits=status)

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import cycle, islice, product
 
 from opconform.conformance.cases.drawing import BOUNDARIES
-from opconform.conformance.cases.space import MANY_SEEDS, MIRRORED, SAME, SINGLE, Plan
+from opconform.conformance.cases.space import CHUNKS, MANY_SEEDS, MIRRORED, SAME, SINGLE, Plan
 from opconform.conformance.cases.survey import Deferred, Survey
 from opconform.conformance.cases.values import NON_FINITE_KINDS, is_moderate
 from opconform.spec.choices import Description, Option
@@ -187,7 +187,11 @@ def equal_axes(survey: Survey) -> Iterator[Deferred]:
     for sequence in (*sequences.common, *(each for each in sequences.rare if each != MANY_SEEDS)):
         count = 6 if sequence == SINGLE else 2 if sequence in sequences.common else 3
         variants = survey.variants(count)
-        if sequence in (SAME, MIRRORED):  # other options seldom leave two tensors of one shape
+        if sequence in (
+            CHUNKS,
+            SAME,
+            MIRRORED,
+        ):  # other options seldom leave two tensors of one shape
             variants = [survey.plainest(), survey.plainest() | {"rank": 4}, *variants[:1]]
         for variant, length in zip(variants, cycle((4, 3, 6))):
             sizes = {size.name: length for size in survey.sizes if size.name != "groups"}

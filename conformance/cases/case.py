@@ -9,9 +9,10 @@ from opconform.conformance.cases.medley import medley
 from opconform.conformance.cases.placing import place
 from opconform.conformance.cases.randomness import Randomness
 from opconform.conformance.cases.recipe import Recipe
-from opconform.conformance.cases.sharing import with_shared_tensor
+from opconform.conformance.cases.sharing import in_one_buffer, with_shared_tensor
 from opconform.conformance.cases.space import (
     CHANGED,
+    CHUNKS,
     FRESH,
     MANY_SEEDS,
     MIRRORED,
@@ -61,6 +62,8 @@ def realise(space: Space, plan: Plan) -> Case:
         calls.append(replace(second, reuse=sequence == REFILLED))
     elif sequence in (SAME, MIRRORED):
         calls = [with_shared_tensor(first, plan.call, mirrored=sequence == MIRRORED)]
+    elif sequence == CHUNKS:
+        calls = [in_one_buffer(first)]
     elif sequence.startswith(CHANGED):
         changed = with_another(space, plan, sequence.removeprefix(CHANGED))
         if changed is not None:

@@ -54,6 +54,8 @@ def _small_plans(space: Space, settings: Effort, share: float, rng: random.Rando
     choices = (x for name, x in space.operator.choices.items() if name not in space.only)
     options = [x for x in choices if isinstance(x, Option) and x.name != "rank"]
     spans = sum(option.span is not None for option in options)
+    if any(isinstance(option.simplest, tuple) for option in options):
+        spans = max(spans, 3)  # each entry of a tuple meets a size of its own
     return [
         *unlisted(space, int(share * settings.unlisted * spans), rng),
         *shortest(space, int(share * settings.shortest * len(options)), rng),

@@ -87,6 +87,7 @@ def _conjunctions(survey: Survey) -> list[Deferred]:
         *thresholds.largest_windows(survey),
         *thresholds.long_prefill(survey),
         *thresholds.longest_among_others(survey),
+        *thresholds.longest_alone(survey),
         *thresholds.longest_outer_axes(survey),
         *thresholds.long_beside_each_axis(survey),
         *thresholds.long_in_each_layout(survey),

@@ -183,6 +183,15 @@ def _resizings() -> Iterator[Description]:
             yield {**options, "size": size, "height": size[0] // 4, "width": size[1] // 2}
 
 
+def _inexact_ratios(survey: Survey) -> Iterator[Description]:
+    """Up and down between n and m cells, where n * float32(m / n) is just above or below m."""
+    name = "size" if "size" in survey.choices else "output_size"
+    for (a, b), mode in product(((11, 13), (13, 14), (3, 21), (3, 37)), ("nearest", "bilinear")):
+        if name == "size" or mode == "nearest":
+            sizes = {"height": a, "width": b, "channels": 2, "batch": 1}
+            yield {**sizes, name: (b, a), "mode": mode, "pooling": "any"}
+
+
 def _attentions() -> Iterator[Description]:
     """Prefill, a chunk of it, and decoding, with each sharing of heads."""
     sharings = ({"kv_heads": 2}, {"kv_heads": 2, "heads": 2}, {"kv_heads": 1, "heads": 4})
@@ -245,6 +254,8 @@ def layers(survey: Survey) -> Iterator[Description]:
         for (x, y, z), axis in product(((24, 8, 16), (3, 13, 0), (16, 32, 5)), (1, -1)):
             lengths = {"planes" if axis == 1 else "columns": x, "y_length": y, "z_length": z}
             yield {"rank": 4, "axis": axis, **lengths, "z": bool(z)}
+    if "align_corners" in choices or "output_size" in choices:
+        yield from _inexact_ratios(survey)
     if "kernel_side" in choices and isinstance(stride := choices["stride"], Option):
         yield from _convolutions(len(stride.simplest))
         yield from _narrow_windows(len(stride.simplest))

@@ -1,11 +1,13 @@
-"""Passes one tensor for two, as in x * x and a @ a.T, for which libraries have shortcuts."""
+"""Lets tensors share memory, as in x * x and a @ a.T, for which libraries have shortcuts."""
 
 from dataclasses import replace
 from itertools import combinations
 
+import numpy as np
+
 from opconform.backends.runner import Invocation
 from opconform.spec.domain import Call, Tensor
-from opconform.spec.layouts import Placed, Placement
+from opconform.spec.layouts import ALIGNMENT, Placed, Placement, poison
 
 
 def _transposed(placement: Placement) -> Placement:
@@ -30,4 +32,20 @@ def with_shared_tensor(invocation: Invocation, call: Call, *, mirrored: bool) ->
             if placement.shape == other.placement.shape:
                 tensors[second] = Placed(placement, owner.buffer)
                 break
+    return replace(invocation, tensors=tuple(tensors))
+
+
+def in_one_buffer(invocation: Invocation) -> Invocation:
+    """The tensors of the last one's dtype become parts of one allocation, as chunks are."""
+    tensors = [*invocation.tensors]
+    present = {at: placed for at, placed in enumerate(tensors) if placed}
+    dtype = present[max(present)].placement.dtype
+    parts = {at: placed for at, placed in present.items() if placed.placement.dtype is dtype}
+    unit = ALIGNMENT // dtype.size
+    step = -(-max(placed.buffer.size for placed in parts.values()) // unit) * unit
+    buffer = np.full(step * len(parts), poison(dtype), dtype.bits)
+    for start, (at, placed) in zip(range(0, buffer.size, step), parts.items(), strict=True):
+        buffer[start : start + placed.buffer.size] = placed.buffer
+        placement = replace(placed.placement, offset=start + placed.placement.offset)
+        tensors[at] = Placed(placement, buffer)
     return replace(invocation, tensors=tuple(tensors))

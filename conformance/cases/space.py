@@ -18,6 +18,7 @@ REFILLED = "the same buffers with new values"
 FRESH = "new buffers of the same shapes"
 MANY_SEEDS = "many seeds"
 SAME, MIRRORED = "one tensor passed twice", "one tensor passed with its transpose"
+CHUNKS = "tensors that are parts of one allocation"
 CHANGED = "another "  # followed by an attribute's name
 
 
@@ -126,5 +127,5 @@ class Space:
         repeats = (REFILLED, FRESH) if operator.tensors else (FRESH,)
         if len(operator.tensors) > 1 + bool(operator.forward):
             is_mirrored = "permuted" in self.layouts and operator.family in ("binary", "products")
-            changes += (SAME, MIRRORED)[: 1 + is_mirrored]
+            changes += (CHUNKS, SAME, MIRRORED)[: 2 + is_mirrored]
         return Option("sequence", (SINGLE, *repeats), changes, role="sequence")

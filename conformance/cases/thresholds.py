@@ -136,6 +136,20 @@ def longest_axes(survey: Survey) -> Iterator[Deferred]:
                     yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536 + 2**10)
 
 
+def longest_alone(survey: Survey) -> Iterator[Deferred]:
+    """Beside axes of length 1, which a library drops before it shares out the work."""
+    ones = {size.name: 1 for size in survey.sizes}
+    for size in survey.major:
+        if any(other.telling > 1 for other in survey.major if other is not size):
+            yield survey.later({size.name: PAST_65536}, survey.plainest() | ones, budget=PAST_65536)
+    if survey.is_product and "depth" in ones and not survey.space.operator.forward:
+        # Outer products, and a vector times a large matrix.
+        for sizes in ((67, 1, PAST_32768), (PAST_32768, 1, 67), (1, PAST_4096, 515)):
+            pins: Description = dict(zip(("rows", "depth", "columns"), sizes, strict=True))
+            if pins.keys() <= ones.keys():
+                yield survey.later(pins, survey.plainest() | {"values": "integers"}, budget=2**18)
+
+
 def longest_outer_axes(survey: Survey) -> Iterator[Deferred]:
     """Any axis may end up on a grid's y or z. Each mode has a kernel, and so a grid, of its own."""
     mode = survey.choices.get("mode")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from typing import Any
 
-from opconform.conformance.cases.space import CHANGED, MANY_SEEDS, MIRRORED, SAME
+from opconform.conformance.cases.space import CHANGED, CHUNKS, MANY_SEEDS, MIRRORED, SAME
 from opconform.conformance.diagnosis.probing import Prober
 from opconform.spec.choices import Option
 
@@ -80,7 +80,7 @@ def _need(prober: Prober, option: Option) -> str | None:
         others = [x for x in option.common if x != value and prober.fails_at(option.name, x)]
         layouts = "not contiguous" if len(others) >= MOST_LISTED else " or ".join((value, *others))
         return f"{option.name.removesuffix('_layout')} is {layouts}"
-    if value in (SAME, MIRRORED):
+    if value in (CHUNKS, SAME, MIRRORED):
         return str(value)
     if value.startswith(CHANGED):
         return f"an earlier call with {value}"

@@ -204,6 +204,8 @@ def main():
     for call in CALLS:
         inputs, keywords = call["inputs"], dict(call["attributes"])
         olds = before if call.get("reuse") else [None] * len(inputs)
+        for at, owner in call.get("shared", {}).items():
+            inputs[at].inside(inputs[owner].bits)[...] = inputs[at].inside(inputs[at].bits)
         tensors = [x and x.send(old) for x, old in zip(inputs, olds)]
         for at, owner in call.get("shared", {}).items():
             tensors[at] = view(inputs[owner].buffer, *inputs[at].place)

@@ -10,6 +10,7 @@ from opconform.spec.spans import Between
 
 KINK = "At a kink the gradient may be any subgradient. It is not judged where x is NaN."
 TAIL = "Not judged at -inf. The tail may be zero once exp(x) is subnormal in the compute type."
+_FROM_RESULT = f"{KINK} Below zero it may be made from the result, as elu(x) + alpha."
 _SMOOTH = Values(kinks=(20, -20, -88, 88, -104))  # where kernels switch to an asymptote
 _FACTS: dict[str, Any] = {"dtypes": EVERY_FLOAT, "gradient": True}
 
@@ -45,7 +46,7 @@ _activation(
     3,
     edge=KINK,
 )
-_activation("selu", "1.0507... * elu(x, alpha=1.6732...).", "selu selu Selu", 0, edge=KINK)
+_activation("selu", "1.0507... * elu(x, alpha=1.6732...).", "selu selu Selu", 0, edge=_FROM_RESULT)
 
 
 @declare(
@@ -73,7 +74,7 @@ def leaky_relu(pick: Picker) -> Call:
     return Call(pick.tensor("x", pick.shape(), values), slope=slope)
 
 
-@declare(Accuracy.WHOLE_RANGE, known_as="elu elu Elu", edges=(KINK,), **_FACTS)
+@declare(Accuracy.WHOLE_RANGE, known_as="elu elu Elu", edges=(_FROM_RESULT,), **_FACTS)
 def elu(pick: Picker) -> Call:
     """x where x > 0, else alpha * expm1(x)."""
     alpha = pick.such_as("alpha", 1.0, 0.3, rare=(2.5,), span=Between(0.01, 20.0))
