@@ -16,6 +16,7 @@ from tests.kernels import (  # noqa: F401
     batch_15,
     batch_16,
     batch_17,
+    batch_18,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
