@@ -17,6 +17,7 @@ from tests.kernels import (  # noqa: F401
     batch_16,
     batch_17,
     batch_18,
+    batch_19,
     faulty_convolution,
     faulty_division,
     faulty_elementwise,
