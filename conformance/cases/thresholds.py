@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle, islice, permutations, product
+from itertools import combinations, cycle, islice, permutations, product
 
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.cases.survey import Deferred, Survey
@@ -142,6 +142,9 @@ def longest_alone(survey: Survey) -> Iterator[Deferred]:
     for size in survey.major:
         if any(other.telling > 1 for other in survey.major if other is not size):
             yield survey.later({size.name: PAST_65536}, survey.plainest() | ones, budget=PAST_65536)
+    for first, second in combinations(survey.major, 2) if len(survey.major) > 2 else ():
+        wide: Description = {first.name: 259, second.name: 261}
+        yield survey.later(wide, survey.plainest() | ones, budget=2**16)
     if survey.is_product and "depth" in ones and not survey.space.operator.forward:
         # Outer products, and a vector times a large matrix.
         for sizes in ((67, 1, PAST_32768), (PAST_32768, 1, 67), (1, PAST_4096, 515)):
