@@ -22,8 +22,11 @@ def selected_cells(settings: Settings) -> list[tuple[Operator, DType]]:
     return cells[index - 1 :: count]
 
 
-def cells_of_all_shards(settings: Settings) -> list[tuple[Operator, DType]]:
-    dtypes, available = set(map(dtype_of, settings.dtypes)), operators_of_run(settings)
+def cells_of_all_shards(
+    settings: Settings, available: dict[str, Operator] | None = None
+) -> list[tuple[Operator, DType]]:
+    """Without the `available` operators, the backend may have to be loaded to learn them."""
+    dtypes, available = set(map(dtype_of, settings.dtypes)), available or operators_of_run(settings)
     operators = operators_matching(settings.ops, available)
     cells = [
         (op, dtype) for op in operators for dtype in op.dtypes if dtype in dtypes or not dtypes

@@ -26,8 +26,7 @@ TOO_SMALL = f"the kernel takes such small tensors that it would need over {MOST_
 class SweepWorker(Worker):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        ((named, self._dtype),) = cells_of_all_shards(self._settings)
-        self._operator = self._operators[named.name]
+        ((self._operator, self._dtype),) = cells_of_all_shards(self._settings, self._operators)
         self._inputs = inputs_to_sweep(self._operator, self._dtype)
         self._sweepers: list[Sweeper] = []
         self._declared: list[Declared] = []
