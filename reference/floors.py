@@ -35,10 +35,12 @@ _MOVES = ("reshape", "swapaxes", "transpose", "moveaxis", "squeeze", "expand_dim
 class Floored(NDArrayOperatorsMixin):
     """Values from which a right kernel's may lie at least `relative * |value| + absolute`."""
 
-    __slots__ = ("absolute", "relative", "value")
+    __slots__ = ("absolute", "addends", "relative", "value")
 
     def __init__(self, value: Any, relative: float = 0.0, absolute: Array | None = None) -> None:
         self.value, self.relative, self.absolute = np.asarray(value), relative, absolute
+        # If the last step was a sum: how many terms it had, and the total of their squares.
+        self.addends: Callable[[], tuple[int, Array]] | None = None
 
     @property
     def has_floor(self) -> bool:
@@ -67,7 +69,10 @@ class Floored(NDArrayOperatorsMixin):
 
     def moved(self, move: Callable[[Array], Array]) -> "Floored":
         spread = None if self.absolute is None else np.broadcast_to(self.absolute, self.value.shape)
-        return Floored(move(self.value), self.relative, None if spread is None else move(spread))
+        moved = Floored(move(self.value), self.relative, None if spread is None else move(spread))
+        if addends := self.addends:
+            moved.addends = lambda: ((found := addends())[0], move(found[1]))
+        return moved
 
     def __getitem__(self, index: Any) -> "Floored":
         return self.moved(lambda array: array[index])
@@ -161,9 +166,18 @@ def _elementary(value: Array, *_: Floored) -> Floored:
     return Floored(value, _unspent(ELEMENTARY, value, spent=ELEMENTARY))
 
 
-def _summed(value: Array, roundings: int, some_mass: Array) -> Floored:
-    """The mass of a sum is at least its magnitude, and at least that of some of its terms."""
-    half = min(SHARE_OF_SUMS * roundings * ROUNDOFF / 2, LARGEST_RELATIVE)
+def _exp(value: Array, x: Floored) -> Floored:
+    """A floor that all exponents share, as that of a softmax's logarithm, becomes relative."""
+    shared = float(x.absolute) if x.absolute is not None and not x.absolute.ndim else 0.0
+    return Floored(value, _elementary(value).relative + min(shared, LARGEST_RELATIVE))
+
+
+def summed(value: Array, roundings: int, some_mass: Array, carried: float = 0.0) -> Floored:
+    """The mass of a sum is at least its magnitude, and at least that of some of its terms.
+
+    `carried` is a relative floor that each term has already.
+    """
+    half = min(SHARE_OF_SUMS * (roundings * ROUNDOFF + carried) / 2, LARGEST_RELATIVE)
     some_mass *= half
     return Floored(value, half, some_mass)
 
@@ -175,14 +189,16 @@ def _matmul(left: Floored, right: Floored) -> Floored:
         return Floored(a @ b)
     if terms <= WEIGHED_TERMS:  # a short sum has no allowance to spare
         value = np.matmul(a.astype(np.float64), b.astype(np.float64))
-        return _summed(value.astype(np.result_type(a, b)), terms + 1, np.abs(a) @ np.abs(b))
+        return summed(value.astype(np.result_type(a, b)), terms + 1, np.abs(a) @ np.abs(b))
 
-    def operands(span: slice) -> tuple[Array, Array]:
+    def operands(span: slice | Array) -> tuple[Array, Array]:
         return a[..., span], b[..., span, :] if b.ndim > 1 else b[span]
 
     value = np.matmul(*operands(slice(terms // 2)))
     value += np.matmul(*operands(slice(terms // 2, None)))
-    return _summed(value, terms // 2, np.matmul(*map(np.abs, operands(slice(WEIGHED_TERMS)))))
+    some = np.arange(WEIGHED_TERMS) - WEIGHED_TERMS // 2  # a causal mask may hide either end
+    mass = np.matmul(*map(np.abs, operands(some)))
+    return summed(value, terms // 2, mass, carried=left.relative)
 
 
 def _sum(x: Floored, axis: Any = None, *, keepdims: bool = False) -> Floored:
@@ -192,7 +208,9 @@ def _sum(x: Floored, axis: Any = None, *, keepdims: bool = False) -> Floored:
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim)
     longest = max(axes, key=x.shape.__getitem__)
     some = x.value[(*[slice(None)] * longest, slice(WEIGHED_TERMS))]
-    return _summed(value, terms, np.abs(some).sum(axis, keepdims=keepdims))
+    total = summed(value, terms, np.abs(some).sum(axis, keepdims=keepdims))
+    total.addends = lambda: (terms, np.square(x.value).sum(axis, keepdims=keepdims))
+    return total
 
 
 def _mean(x: Floored, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -201,7 +219,7 @@ def _mean(x: Floored, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 def _variance(x: Floored, axis: Any = None, **options: Any) -> Floored:
     value = np.var(x.value, axis, np.float64, **options)
-    return _summed(value, reduced_count(x.value, axis), np.abs(value))
+    return summed(value, reduced_count(x.value, axis), np.abs(value))
 
 
 def _where(condition: Any, *branches: Any) -> Any:
@@ -232,6 +250,7 @@ _TAKEN_IN_FLOAT64 = {*_ELEMENTARY.split(), "log"} - {"exp"}
 _UFUNC_RULES: dict[str, Callable[..., Floored]] = {
     **dict.fromkeys(_ELEMENTARY.split(), _elementary),
     **dict.fromkeys(("negative", "absolute"), lambda v, x: Floored(v, x.relative, x.absolute)),
+    "exp": _exp,
     "add": _add,
     "subtract": _add,
     "multiply": _multiply,

@@ -9,7 +9,7 @@ import opconform.asserting  # now, so that no test traces the memory of the impo
 from opconform.backends.cpu import backend as cpu
 from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.judge import inputs_of
-from opconform.conformance.large import blocks, pointwise, quick, tiled
+from opconform.conformance.large import blocks, pointwise, quick, tiled, tiling
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
 from opconform.spec.catalogue import catalogue
@@ -25,8 +25,9 @@ def as_if_large(patch, block_bytes=2**11):
     patch.setattr(blocks, "BLOCK_BYTES", block_bytes)
     for module in (quick, pointwise):
         patch.setattr(module, "LARGEST_UNSCREENED", 0)
-    for name, small in {"TILE_BYTES": 2**12, "SAMPLE_BYTES": 0, "SHORTEST_RUN": 0}.items():
-        patch.setattr(tiled, name, small)
+    for name, small in {"TILE_BYTES": 2**12, "SHORTEST_RUN": 0}.items():
+        patch.setattr(tiling, name, small)
+    patch.setattr(tiled, "SAMPLE_BYTES", 0)
 
 
 def complaint(op, result, inputs, attributes):

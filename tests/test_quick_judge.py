@@ -14,11 +14,11 @@ from opconform.conformance.cases.space import Space
 from opconform.conformance.cases.survey import Survey
 from opconform.conformance.gates.bound import judge_bounds
 from opconform.conformance.judge import inputs_of
-from opconform.conformance.large import pointwise, quick, tiled
+from opconform.conformance.large import pointwise, quick, tiled, tiling
 from opconform.conformance.large.axes import axes_of, is_pointwise
 from opconform.conformance.large.given import Given, judge_given
 from opconform.conformance.large.quick import may_have_ties, passes_quickly
-from opconform.conformance.large.screening import evaluate_floors, rounded_bits
+from opconform.conformance.large.screening import floors_of_results, rounded_bits
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
 from opconform.reference.floors import SHARE
@@ -54,29 +54,26 @@ def test_all_within_a_floor_is_within_the_bound(family):
         fit = operator.accuracy is not Accuracy.RANDOM and FLOAT32 in operator.dtypes
         if operator.family != family or not fit or not operator.tensors:
             continue
-        if operator.forward and len(operator.tensors) > 2:
-            continue
         for inputs, attributes in calls_of(operator, FLOAT32):
             shapes = [None if x is None else x.shape for x in inputs]
             tiled = not is_pointwise(operator, attributes)
-            if tiled and (
-                may_have_ties(operator) or len(axes_of(operator, shapes, attributes).outputs) != 1
-            ):
+            is_cut = operator.forward or len(axes_of(operator, shapes, attributes).outputs) == 1
+            if tiled and (may_have_ties(operator) or not is_cut):
                 continue
             rules = Arithmetic(FLOAT32, accuracy=operator.accuracy)
-            (right,) = evaluate(operator, inputs, attributes, rules).results
+            rights = evaluate(operator, inputs, attributes, rules).results
             with np.errstate(all="ignore"):
-                truth = evaluate_floors(operator, inputs, attributes, in_float32=tiled)
-                if right.dtype is not FLOAT32:
-                    continue
-                floor = SHARE * truth.floor() if truth.has_floor else 0
-                reach = np.abs(truth.value - right.value) + floor
-                radius = 0 if right.radius is None else right.radius
-                beyond = reach > radius + 1e-14 * np.abs(right.value)
-                beyond &= np.isfinite(truth.value) & (
-                    (floor > 0) | (truth.value != nearest(right.value, FLOAT32))
-                )
-            assert not beyond.any(), (operator.name, attributes)
+                truths = floors_of_results(operator, inputs, attributes, in_float32=tiled)
+                for truth, right in zip(truths, rights, strict=True):
+                    if right is not None and right.dtype is FLOAT32:
+                        assert not is_beyond(truth, right), (operator.name, attributes)
+
+
+def is_beyond(truth, right):
+    floor = SHARE * truth.floor() if truth.has_floor else 0
+    beyond = np.abs(truth.value - right.value) + floor > right.reach + 1e-14 * np.abs(right.value)
+    beyond &= np.isfinite(truth.value)
+    return (beyond & ((floor > 0) | (truth.value != nearest(right.value, FLOAT32)))).any()
 
 
 def test_rounding_to_float16_is_numpys():
@@ -138,38 +135,35 @@ def with_a_stray(result, right):
 
 def test_across_the_catalogue_a_quick_pass_is_a_pass_and_one_stray_element_stops_it(monkeypatch):
     monkeypatch.setattr(quick, "LARGEST_UNSCREENED", 0)
-    for name, small in {"TILE_BYTES": 2**14, "SAMPLE_BYTES": 0, "SHORTEST_RUN": 0}.items():
-        monkeypatch.setattr(tiled, name, small)
+    monkeypatch.setattr(tiled, "SAMPLE_BYTES", 0)
+    for name, small in {"TILE_BYTES": 2**14, "SHORTEST_RUN": 0}.items():
+        monkeypatch.setattr(tiling, name, small)
     passed = set()
     for turn, operator in enumerate(catalogue().values()):
         fit = operator.accuracy is not Accuracy.RANDOM and FLOAT32 in operator.dtypes
-        if (
-            not fit
-            or (operator.forward and len(operator.tensors) > 2)
-            or operator.family in ("movement", "creation")
-            or operator in POINTWISE
-        ):
+        if not fit or operator.family in ("movement", "creation") or operator in POINTWISE:
             continue
         dtype = (FLOAT32, BFLOAT16)[turn % 2]
         rules = Arithmetic(dtype, accuracy=operator.accuracy)
         for inputs, attributes in calls_of(operator, dtype):
             with np.errstate(all="ignore"):
-                result = KERNELS[operator.name](*inputs, **attributes)
-            result, *others = result if isinstance(result, tuple) else [result]
-            if others:
+                returned = KERNELS[operator.name](*inputs, **attributes)
+            returned = returned if isinstance(returned, tuple) else [returned]
+            results = [None if x is None else np.asarray(x) for x in returned]
+            if not passes_quickly(operator, inputs, attributes, results, rules):
                 continue
-            if passes_quickly(operator, inputs, attributes, np.asarray(result), rules):
-                passed.add(operator.name)
-                (right,) = evaluate(operator, inputs, attributes, rules).results
-                full = judge_bounds(np.array(result, order="C"), right, rules)
-                assert (full.failures, full.telling) == ([], True), operator.name
-                stray = with_a_stray(result, right)
-                assert judge_bounds(stray, right, rules).failures
-                assert not passes_quickly(operator, inputs, attributes, stray, rules, threads=2), (
-                    operator.name
-                )
-    assert len(passed) >= 20
-    assert "softmax_grad" in passed
+            passed.add(operator.name)
+            for at, right in enumerate(evaluate(operator, inputs, attributes, rules).results):
+                if right is None:
+                    continue
+                full = judge_bounds(np.array(results[at], order="C"), right, rules)
+                assert (full.failures, full.telling or at > 0) == ([], True), operator.name
+                strays = [*results[:at], with_a_stray(results[at], right), *results[at + 1 :]]
+                assert judge_bounds(strays[at], right, rules).failures
+                quickly = passes_quickly(operator, inputs, attributes, strays, rules, threads=2)
+                assert not quickly, operator.name
+    assert len(passed) >= 30
+    assert {"softmax_grad", "multiply_grad"} <= passed
 
 
 WINDOW = {"stride": (1, 1), "padding": ((1, 1), (1, 1)), "dilation": (1, 1), "groups": 1}
@@ -210,7 +204,7 @@ def test_a_right_result_passes_quickly_and_a_subtly_wrong_one_does_not(op, dtype
 
     given = Given(operator, inputs, attributes, (result := kernel(*inputs),), False)
     quick, full = (
-        passes_quickly(operator, inputs, attributes, result, rules),
+        passes_quickly(operator, inputs, attributes, [result], rules),
         judge_given(given, rules).measure,
     )
     assert not full.failures
@@ -219,7 +213,7 @@ def test_a_right_result_passes_quickly_and_a_subtly_wrong_one_does_not(op, dtype
     (right,) = evaluate(operator, inputs, attributes, rules).results
     for wrong in subtly_wrong(result, kernel, inputs, right):
         assert judge_given(replace(given, results=(wrong,)), rules).measure.failures
-        assert passes_quickly(operator, inputs, attributes, wrong, rules) is None
+        assert passes_quickly(operator, inputs, attributes, [wrong], rules) is None
 
 
 @pytest.mark.parametrize("op", ["softmax", "layer_norm"])
@@ -236,8 +230,8 @@ def test_a_few_inaccurate_rows_are_found_although_the_sample_is_small(op):
         Given(operator, inputs, attributes, (result,), False), rules
     ).measure.failures
     assert failure.gate == "statistics"
-    assert passes_quickly(operator, inputs, attributes, result, rules) is None
-    assert passes_quickly(operator, inputs, attributes, right.value.astype(np.float32), rules)
+    assert passes_quickly(operator, inputs, attributes, [result], rules) is None
+    assert passes_quickly(operator, inputs, attributes, [right.value.astype(np.float32)], rules)
 
 
 def test_what_is_unjudged_or_misshapen_in_a_large_result_is_still_said():

@@ -1,6 +1,7 @@
 """Evaluates a reference block by block, so that its memory does not grow with the tensors."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -11,6 +12,7 @@ from opconform.conformance.gates.relations import judge_relation
 from opconform.conformance.large.axes import Attributes
 from opconform.conformance.large.cutting import BLOCK_BYTES, Cutting, Spans, Steps, ready_to_cut
 from opconform.conformance.large.parts import part_of
+from opconform.conformance.large.totals import RunningSums
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import Expected, Result, Truth, evaluate
 from opconform.reference.relations import Relation
@@ -34,6 +36,7 @@ class Block:
     outputs: Places
     is_whole: bool
     related: Places = field(default_factory=dict)
+    is_total: bool = False  # its outputs were summed over all the blocks before it
 
     def broken_relations(self, results: Sequence[Array | None]) -> list[Failure]:
         """`results` are whole, and have the right form."""
@@ -59,12 +62,17 @@ def blocks(
 
     def cut(steps: Steps, outputs: list[int] | None, *, relates: bool) -> Iterator[Block]:
         nonlocal has_relation
+        continued = RunningSums().continued if cutting.running else nullcontext
         for spans, pieces in cutting.pieces(inputs, steps):
-            truth = evaluator(operator, pieces, attributes, rules)
+            with continued():
+                truth = evaluator(operator, pieces, attributes, rules)
             has_relation |= truth.relation is not None
             related = _places(cutting, truth, spans) if relates and truth.relation else {}
             places = _places(cutting, truth, spans, outputs)
             yield Block(pieces, attributes, truth, places, not steps, related)
+            if cutting.running and all(spans[x][1] == cutting.units[x] for x in spans):
+                places = _places(cutting, truth, {}, cutting.running)
+                yield Block(list(inputs), attributes, truth, places, is_whole=False, is_total=True)
             del truth  # before the next is made
 
     # A relation may add up several results, so it needs a block that has none of them in part.

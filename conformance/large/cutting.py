@@ -20,6 +20,7 @@ from opconform.spec.own import OwnOperator
 INPUT_BYTES, WORK_BYTES = 24, 128
 BLOCK_BYTES = 2**28
 MEMORY_LIMIT = 2**32
+_SUMMING_ROWS = ("layer_norm_grad", "rms_norm_grad", "group_norm_grad")
 
 Steps: TypeAlias = dict[str, int]  # for each label that is cut, how many units a block has
 Spans: TypeAlias = dict[str, tuple[int, int]]  # and from which unit to which
@@ -30,7 +31,8 @@ class Cutting:
     """How a call is cut. Raises UsageError if no block fits the memory limit.
 
     A unit is the least that a label can be cut to: one element, or one group of heads. Each of
-    `passes` goes once through the inputs, for the listed outputs or, with None, for all.
+    `passes` goes once through the inputs, for the listed outputs or, with None, for all. The
+    `running` outputs are sums that go on from block to block, and are complete in the last.
     """
 
     def __init__(
@@ -40,12 +42,15 @@ class Cutting:
         self.axes = self._labelled(attributes, cut=False)
         self.units = _units(self.axes, shapes)
         self.passes: list[tuple[Steps, list[int] | None]] = [({}, None)]
+        self.running: list[int] = []
         if self._bytes({}) > budget:
             self.axes = self._labelled(attributes, cut=True)
             self.units = _units(self.axes, shapes)
             passes = self._passes()
             if passes and all(steps for steps, _ in passes):
                 self.passes = passes  # a result that cannot be cut brings all the others with it
+            elif operator.name in _SUMMING_ROWS and not operator.reference and passes[0][0]:
+                self.passes, self.running = passes[:1], passes[1][1] or []
         needed = max(self._bytes(steps) for steps, _ in self.passes)
         if needed > MEMORY_LIMIT:
             raise UsageError(
@@ -66,14 +71,20 @@ class Cutting:
     def _sharing(self) -> dict[tuple[str, ...], list[int]]:
         """The outputs, by the labels along which they can be cut."""
         sharing: dict[tuple[str, ...], list[int]] = {}
-        for output, labels in enumerate(self.axes.outputs):
-            if self._operator.forward:
-                # A broadcast tensor's gradient sums over the axes that it lacks.
-                if (shape := self._shapes[output + 1]) is None or self._is_constant(output):
-                    continue
-                labels = tuple(x for x, size in zip(labels, shape, strict=True) if size > 1)
+        for output in range(len(self.axes.outputs)):
+            if self._operator.forward and not self._has_gradient(output):
+                continue
+            labels = self.labels_of(output)
             sharing.setdefault(tuple(x for x in self.units if x in labels), []).append(output)
         return sharing
+
+    def labels_of(self, output: int) -> Labels:
+        """A broadcast tensor's gradient sums over the axes that it lacks."""
+        labels = self.axes.outputs[output]
+        if not self._operator.forward:
+            return labels
+        sizes = zip(labels, self._shapes[output + 1] or (), strict=True)
+        return tuple(label if size > 1 else None for label, size in sizes)
 
     def completes_all(self, labels: Iterable[str]) -> bool:
         """Whether a block that is cut along these has its final part of every output."""
@@ -84,13 +95,13 @@ class Cutting:
         steps = self._steps([x for x in self.units if self.completes_all([x])], self._budget)
         return steps if self._bytes(steps) <= MEMORY_LIMIT else None
 
-    def _is_constant(self, output: int) -> bool:
-        forward = self._operator.forward
-        return forward is not None and forward.tensors[output] in forward.constants
+    def _has_gradient(self, output: int) -> bool:
+        forward, is_given = self._operator.forward, self._shapes[output + 1] is not None
+        return is_given and forward is not None and forward.tensors[output] not in forward.constants
 
-    def steps_within(self, budget: int, least_results: int = 1) -> Steps:
-        """For the first result, under another budget."""
-        labels = [label for label in self.units if label in self.axes.outputs[0]]
+    def steps_within(self, budget: int, least_results: int = 1, output: int = 0) -> Steps:
+        """For one result, under another budget."""
+        labels = [label for label in self.units if label in self.labels_of(output)]
         return self._steps(labels, budget, least_results)
 
     def _steps(self, labels: Sequence[str], budget: int, least_results: int = 1) -> Steps:
@@ -138,16 +149,16 @@ class Cutting:
                 for (label, step), start in zip(steps.items(), corner, strict=True)
             }
             pieces = [
-                None if x is None else part_of(x, self._index(x.shape, labels, spans))
+                None if x is None else part_of(x, self.index(x.shape, labels, spans))
                 for x, labels in zip(inputs, self.axes.inputs, strict=True)
             ]
             yield spans, pieces
 
-    def units_of(self, indices: Array, shape: Shape) -> Picks:
-        """The units in which elements of the first result lie. `indices` has a row for each."""
+    def units_of(self, indices: Array, shape: Shape, output: int) -> Picks:
+        """The units in which elements of a result lie. `indices` has a row for each."""
         return {
             label: indices[:, axis] // (shape[axis] // self.units[label])
-            for axis, label in enumerate(self.axes.outputs[0])
+            for axis, label in enumerate(self.labels_of(output))
             if label in self.units
         }
 
@@ -161,7 +172,7 @@ class Cutting:
                 x = x[(*[slice(None)] * axis, at)]
         return x
 
-    def _index(self, shape: Shape, labels: Labels, spans: Spans) -> tuple[slice, ...]:
+    def index(self, shape: Shape, labels: Labels, spans: Spans) -> tuple[slice, ...]:
         return tuple(
             slice(*(end * (size // self.units[label]) for end in spans[label]))
             if label in spans and size > 1
@@ -171,12 +182,12 @@ class Cutting:
 
     def place(self, output: int, shape: Shape, spans: Spans) -> tuple[tuple[slice, ...], Shape]:
         """Where a block's output of this shape lies in the whole one, and the shape of that."""
-        labels = self.axes.outputs[output] if spans else (None,) * len(shape)
+        labels = self.labels_of(output) if spans else (None,) * len(shape)
         whole = tuple(
             size // (spans[x][1] - spans[x][0]) * self.units[x] if x in spans else size
             for size, x in zip(shape, labels, strict=True)
         )
-        return self._index(whole, labels, spans), whole
+        return self.index(whole, labels, spans), whole
 
 
 def _units(axes: Axes, shapes: Shapes) -> dict[str, int]:

@@ -52,16 +52,25 @@ def _float16_values() -> Array:
 
 
 def evaluate_floors(
+    operator: Operator, tensors: Sequence[Array], attributes: Mapping[str, Any], *, bare: bool
+) -> Floored:
+    """As `floors_of_results`, for an operator that has one."""
+    (result,) = floors_of_results(operator, tensors, attributes, bare=bare)
+    assert result is not None
+    return result
+
+
+def floors_of_results(
     operator: Operator,
     tensors: Sequence[Array | None],
     attributes: Mapping[str, Any],
     *,
     in_float32: bool = False,
     bare: bool = False,
-) -> Floored:
-    """The one result of a catalogue operator that computes in float32, but not on whole numbers.
+) -> list[Floored | None]:
+    """The results of a catalogue operator that computes in float32, but not on whole numbers.
 
-    With `bare` it has no floor, which is quicker.
+    With `bare` they have no floor, which is quicker.
     """
     if attributes.get("dtype") is not None:
         attributes = {**attributes, "dtype": dtype_of(attributes["dtype"]).numpy}
@@ -70,10 +79,10 @@ def evaluate_floors(
     inputs = [
         wrap(convert(x)) if x is not None and BY_NUMPY[x.dtype].is_float else x for x in tensors
     ]
-    result = reference_of(operator)(*inputs, **attributes)
-    (result,) = result if isinstance(result, tuple) else (result,)
-    result = result.values if isinstance(result, Stored) else result
-    return result if isinstance(result, Floored) else Floored(result)
+    returned = reference_of(operator)(*inputs, **attributes)
+    results = returned if isinstance(returned, tuple) else (returned,)
+    values = (x.values if isinstance(x, Stored) else x for x in results)
+    return [x if x is None or isinstance(x, Floored) else Floored(x) for x in values]
 
 
 def rounded_bits(truth: Array, dtype: DType) -> Array:

@@ -24,6 +24,7 @@ from opconform.spec.precision import Precision
 
 EVIDENCE_BYTES = 2**24  # explanations are tested on a small block, since each evaluates it again
 LONGEST_EXPLAINED_SUM = 2**21  # about a block, since explanations need all its terms at once
+LARGEST_EXPLAINED_INPUT = 2**23  # likewise, for a gradient that sums over every row
 
 
 def describe_given(given: Given, rules: Arithmetic, judgement: Judgement, failure: Failure) -> str:
@@ -95,6 +96,10 @@ def _cause(given: Given, block: Given, rules: Arithmetic, failure: Failure) -> C
     for part in blocks(block.operator, block.inputs, block.attributes, rules, EVIDENCE_BYTES):
         if output not in part.outputs:
             continue
+        if part.is_total and any(
+            x is not None and x.size > LARGEST_EXPLAINED_INPUT for x in part.inputs
+        ):
+            return None
         expected = part.truth.results[output]
         assert isinstance(expected, Expected)
         got = np.array(part_of(result, part.outputs[output][0]), order="C")

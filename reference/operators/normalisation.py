@@ -1,5 +1,7 @@
 """Normalisation layers."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -20,6 +22,9 @@ from opconform.reference.idioms import (
 )
 from opconform.spec.dtypes import Shape
 from opconform.spec.tolerances import Primitive
+
+# What sums the gradient of a weight or a bias. One that is given blocks of rows keeps a total.
+CHANNEL_SUM = ContextVar[Callable[[Real, Shape], Real]]("channel_sum", default=sum_to_shape)
 
 
 @dataclass
@@ -90,7 +95,7 @@ class Norm:
         )
 
     def _by_channel(self, terms: Real) -> Real:
-        return sum_to_shape(terms, self.per_channel).reshape(-1)
+        return CHANNEL_SUM.get()(terms, self.per_channel).reshape(-1)
 
 
 def layer_norm(x: Real, weight: Real, bias: Real, *, eps: float) -> Real:

@@ -121,13 +121,12 @@ def _judged(given: Given, rules: Arithmetic) -> Judgement:
 
 
 def _passed_quickly(given: Given, rules: Arithmetic) -> Measure | None:
-    result, *others = given.results or (None,)
-    if result is None or others or given.is_tuple != bool(given.operator.forward):
+    if given.is_tuple != bool(given.operator.forward):
         return None
     if given.is_long_reduction:  # a quick pass would cost more time, or more memory
         return None
     return passes_quickly(
-        given.operator, given.inputs, given.attributes, result, rules, threads_of_caller()
+        given.operator, given.inputs, given.attributes, given.results, rules, threads_of_caller()
     )
 
 
