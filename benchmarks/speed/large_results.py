@@ -61,11 +61,14 @@ WORK = (
     _convolution((13, 40, 67, 67), (136, 40, 3, 3), 2),
 )
 
-# Beside the means: results small enough for the fixed costs to show, and one long sum.
+# Beside the means: results small enough for the fixed costs to show, one long sum, and gradients.
 OTHERS = (
     Work("", "softmax", partial(torch.softmax, dim=-1), ((1024, 1024),), _LAST),
     Work("", "layer_norm", _layer_norm, ((2048, 768), (768,), (768,)), {"eps": 1e-5}),
     Work("", "sum", torch.sum, ((2048, 2048),), {"axis": None, "keepdims": False}),
+    Work("", "rms_norm_grad", _rms_norm, ((1024, 4096), (4096,)), {"eps": 1e-5}),
+    Work("", "layer_norm_grad", _layer_norm, ((2048, 2048), (2048,), (2048,)), {"eps": 1e-5}),
+    Work("", "matmul_grad", torch.matmul, ((2048, 1024), (1024, 2048))),
 )
 
 
@@ -73,14 +76,28 @@ def sides(work: Work, dtype: torch.dtype) -> tuple[Callable[[], object], Callabl
     """Ours and the peer's, on one result that is computed in float32 and rounded."""
     torch.manual_seed(0)
     tensors = [torch.randn(shape).to(dtype) for shape in work.shapes]
-    result = work.kernel(*(x.float() for x in tensors)).to(dtype)
+    dy = (
+        [torch.randn_like(work.kernel(*(x.float() for x in tensors))).to(dtype)]
+        if work.op.endswith("_grad")
+        else []
+    )
+
+    def computed(wide: torch.dtype) -> torch.Tensor | tuple[torch.Tensor, ...]:
+        inputs = [x.to(wide).detach().requires_grad_(bool(dy)) for x in tensors]
+        y = work.kernel(*inputs)
+        if not dy:
+            return y.to(dtype)
+        return tuple(x.to(dtype) for x in torch.autograd.grad(y, inputs, dy[0].to(wide)))
+
+    result = computed(torch.float32)
 
     def theirs() -> None:
-        expected = work.kernel(*(x.double() for x in tensors)).to(dtype)
+        expected = computed(torch.float64)
         # Its default tolerance fails right float32 sums, and wording that would take it longer.
         torch.testing.assert_close(result, expected, rtol=1e-2, atol=1e-2)
 
-    return partial(opconform.assert_conforms, work.op, result, *tensors, **work.attributes), theirs
+    ours = partial(opconform.assert_conforms, work.op, result, *dy, *tensors, **work.attributes)
+    return ours, theirs
 
 
 def _peak_mib(work: Callable[[], object]) -> float:
