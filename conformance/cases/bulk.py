@@ -71,6 +71,9 @@ def vast(survey: Survey) -> Iterator[Deferred]:
     operator = survey.space.operator
     if operator.is_elementwise or operator.accuracy is Accuracy.EXACT:
         yield partial(_grown, survey, survey.plainest(), 2**24)
+    if operator.family == "products":  # deep and wide enough for a library to split the depth
+        sizes = {"rows": 520, "depth": PAST_4096, "columns": 520, "values": "signs"}
+        yield partial(survey.space.described, survey.plainest() | sizes)
 
 
 def _grown(survey: Survey, variant: Description, target: int) -> Plan | None:

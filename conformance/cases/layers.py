@@ -204,6 +204,8 @@ def _attentions() -> Iterator[Description]:
         yield {**common, "queries": 1, "keys": 259, "depth": 16, "mask": next(masks)}
         if not causal:
             yield {**common, "queries": 1, "keys": 1031, "depth": 8, "batch": 1, "values": "comb"}
+    for heads in (3, 5, 7, 8):  # for each key head
+        yield {"grouping": "grouped", "kv_heads": 2, "heads": heads, "queries": 1, "keys": 19}
     for depth in (64, 80, 96, 128, 256):
         head = {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 1, "depth": depth}
         yield head
@@ -223,6 +225,16 @@ def _attentions() -> Iterator[Description]:
         yield {**one_head, "lengths": "equal", "queries": 131, "depth": 16}
 
 
+def _products(forms: Option) -> Iterator[Description]:
+    """BLAS takes only some strides, and each form of product decides anew what to copy."""
+    for form, name in product(forms.common + forms.rare, ("a_layout", "b_layout")):
+        sizes = {"form": form, "rows": 35, "depth": 19, "columns": 33}
+        yield from ({**sizes, name: layout} for layout in ("permuted", "reversed"))
+        yield from ({"form": form, name: "sliced", "turn": turn} for turn in range(4))
+    for name, short in (("a_layout", "columns"), ("b_layout", "rows")):
+        yield {"rows": 35, "depth": 19, "columns": 35, short: 1, name: "permuted"}
+
+
 def layers(survey: Survey) -> Iterator[Description]:
     """An operator is known by the names of its choices, so a user's own may have none."""
     choices = survey.choices
@@ -235,6 +247,12 @@ def layers(survey: Survey) -> Iterator[Description]:
                 {"heads": heads // 2, "kv_heads": 2} if "kv_heads" in choices else {"heads": heads}
             )
             yield {**counts, "grouping": "grouped", "interleaved": interleaved, "depth": 32}
+    if isinstance(forms := choices.get("form"), Option):
+        yield from _products(forms)
+    if survey.space.operator.family == "conversion":  # copies that also transpose go by tiles
+        tiles = {"rank": 2, "rows": 67, "columns": 35, "x_layout": "permuted"}
+        for option in (x for x in survey.own if x.name.endswith("dtype")):
+            yield from ({**tiles, option.name: dtype} for dtype in option.common)
     if "picks" in choices:  # whole rows, by indices that are expanded along them
         rows = {"rank": 3, "axis": 1, "columns": 16, "indices_layout": "broadcast", "turn": 0}
         yield from ({**rows, "picks": picks} for picks in (1, 5))
