@@ -81,3 +81,13 @@ def test_a_rare_value_is_not_taken_for_a_size():
     finding = findings_of(opconform.check, "negative", kernel, dtypes=["float32"])[0]
     assert "x (1,) contiguous" in finding.message
     assert "needs: particular values" in finding.message
+
+
+def test_nor_is_one_of_an_operator_that_works_along_an_axis():
+    def kernel(x, *, axis):
+        is_rare = (x.view(np.uint32) & 0x3FFFF == 0x2A55A) & (abs(x) < 9) & (abs(x) > 0.01)
+        return np.flip(np.where(is_rare, 0, x), axis)
+
+    finding = findings_of(opconform.check, "flip", kernel, dtypes=["float32"])[0]
+    assert "particular" in finding.message
+    assert ">" not in finding.message

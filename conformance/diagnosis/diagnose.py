@@ -76,9 +76,10 @@ def diagnosed(examiner: Examiner, fault: Fault) -> tuple[Fault, Diagnosis]:
     alone = one_element(prober)
     trial, failure = alone or simplified(prober)
     kind = values_need(prober)
-    values = kind or (RARE_VALUES if alone else None)
+    is_rare = alone is not None or (kind is None and prober.needs_luck())
+    values = kind or (RARE_VALUES if is_rare else None)
     # With few elements, whether an unusual value turns up is luck, and any choice seems to matter.
-    by_luck = not prober.enlarge() if kind else alone is not None
+    by_luck = not prober.enlarge() if kind else is_rare
     sizes = size_needs(prober) if values is None else []
     prober.renew()
     roomy_plan, roomy = _roomy(prober, sizes)

@@ -61,6 +61,13 @@ class Prober:
     def fails_at(self, name: str, value: Any, *, patience: int = 1) -> bool | None:
         return self.fails({name: value}, patience=patience)
 
+    def needs_luck(self) -> bool:
+        """Whether the plan passes on other draws, so that its sizes only gave luck a chance."""
+        if self.fault.failure.gate != "bound" or self.plan.call.cost <= 16:
+            return False
+        trials = (self.attempt(self.plan, draw) for draw in range(1, 9))
+        return all(x is not None and not self.recurs(self.plan.description, x) for x in trials)
+
     def enlarge(self) -> bool:
         """Moves to a plan with so many elements that a rare value is always among them."""
         major = [c for c in self.plan.choices.values() if isinstance(c, Size) and not c.minor]
