@@ -123,6 +123,19 @@ def _pools() -> Iterator[Description]:
         yield window | options | channels | _image(stride, turn % 2, data_format) | wide
 
 
+def _square_windows() -> Iterator[Description]:
+    """Code is generated for each kernel and stride. A lone element has nothing but its padding."""
+    flags = [{"ceil_mode": turn > 1, "count_include_pad": turn % 2 > 0} for turn in range(4)]
+    formats = cycle((*_FORMATS, *_FORMATS, _FORMATS[0]))
+    for kernel, stride, is_padded, options in product((2, 3, 4, 5, 7), (1, 2, 3, 4), (0, 1), flags):
+        padding = kernel // 2 * is_padded
+        window = {"kernel": (kernel,) * 2, "stride": (stride,) * 2, "padding": (padding,) * 2}
+        small = window | options | {"channels": 1, "batch": 1}
+        yield small | {"data_format": next(formats), "height": stride + 1, "width": stride + 2}
+        if is_padded and kernel == stride:
+            yield small | {"height": 1, "width": 1}
+
+
 def _feature_maps(survey: Survey) -> Iterator[Description]:
     """From a network's input to its pooled features, under each mode."""
     modes = [option for option in survey.own if option.name in ("mode", "training")]
@@ -166,6 +179,7 @@ def image_layers(survey: Survey) -> Iterator[Description]:
         yield from _narrow_windows(len(stride.simplest))
     elif "ceil_mode" in choices:
         yield from _pools()
+        yield from _square_windows()
     elif "align_corners" in choices:
         yield from _resizings()
     else:

@@ -89,7 +89,8 @@ def longest_among_others(survey: Survey) -> Iterator[Deferred]:
     for size in survey.sizes:
         others = [other.name for other in survey.major if other is not size]
         if size.name == "batch" and len(others) > 2:
-            yield survey.later({size.name: PAST_65536}, survey.contrary(), budget=PAST_65536)
+            wishes = survey.contrary() | {"rank": 3}
+            yield survey.later({size.name: PAST_65536}, wishes, budget=PAST_65536)
         elif not size.minor and len(others) == 1:
             for length in sorted({PAST_65536, _longest(survey.space.operator)}):
                 pins: Description = {size.name: length, others[0]: 2}
