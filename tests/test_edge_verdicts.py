@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 
 import opconform
+from opconform.conformance.gates.statistics import measure_errors
+from opconform.reference.arithmetic import Arithmetic
+from opconform.reference.evaluate import evaluate
+from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import BFLOAT16, E4M3
+from opconform.spec.operator import Accuracy
+from opconform.spec.precision import STRICT
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float8_e4m3fn"])
@@ -63,3 +69,20 @@ def test_a_sign_that_rounding_decides_admits_both_branches():
     opconform.assert_conforms(op, 2 * x, x)
     with pytest.raises(opconform.Nonconformance):
         opconform.assert_conforms(op, 3 * x, x)
+
+
+def test_near_ties_that_all_fall_one_way_are_no_lean_and_truncation_still_is():
+    rng = np.random.default_rng(0)
+    x, bias = (rng.normal(size=shape).astype(BFLOAT16.numpy) for shape in ((2, 2048, 2), 2048))
+    rules = Arithmetic(BFLOAT16, STRICT, Accuracy.MODERATE_RANGE, statistics=True)
+
+    def lean(eps, stored):
+        attributes = {"eps": eps, "data_format": "NCHW"}
+        (truth,) = evaluate(
+            catalogue()["instance_norm"], [x, None, bias], attributes, rules
+        ).results
+        return measure_errors(stored(truth.value.astype(np.float32)), truth).bias
+
+    # Each element is ±1 + bias less a trace of eps, which float32 loses.
+    assert lean(1e-12, lambda y: y.astype(x.dtype)) == 0
+    assert lean(0.1, lambda y: (y.view(np.uint32) >> 16).astype(np.uint16).view(x.dtype)) < -1

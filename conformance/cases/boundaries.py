@@ -68,6 +68,10 @@ def empty_among_others(survey: Survey) -> Iterator[Deferred]:
         for option in attributes:
             for value in option.common[1:]:
                 yield survey.later({size.name: 0, option.name: value}, survey.plain, budget=SMALL)
+    # A tensor that is broadcast along the empty axis still has elements, and so a gradient.
+    for who in ("x", "y") if "dropped_axes" in survey.choices else ():
+        along = {"rank": 2, "broadcast": who, "dropped_axes": 1, "rows": 0, "columns": 3}
+        yield partial(survey.space.described, along)
 
 
 def each_kind_of_values(survey: Survey) -> Iterator[Deferred]:

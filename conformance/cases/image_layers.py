@@ -139,7 +139,7 @@ def _square_windows() -> Iterator[Description]:
 def _feature_maps(survey: Survey) -> Iterator[Description]:
     """From a network's input to its pooled features, under each mode."""
     modes = [option for option in survey.own if option.name in ("mode", "training")]
-    maps = ((3, 17, 19), (64, 7, 7), (128, 4, 4), (32, 1, 1))
+    maps = ((3, 17, 19), (64, 7, 7), (128, 4, 4), (32, 1, 1), (5, 7, 1), (5, 1, 7))
     for (channels, height, width), data_format in product(maps, _FORMATS):
         sizes = {"channels": channels, "height": height, "width": width, "groups": 1}
         if "groups" in survey.choices and channels > 3:
@@ -147,6 +147,8 @@ def _feature_maps(survey: Survey) -> Iterator[Description]:
         for chosen in product(*(option.common for option in modes)):
             options = {option.name: value for option, value in zip(modes, chosen, strict=True)}
             yield {"data_format": data_format, **sizes, **options}
+            if min(height, width) == 1 < max(height, width):  # its strides fit either format
+                yield {"data_format": "NCHW", "x_layout": "channels_last", **sizes, **options}
 
 
 def _resizings() -> Iterator[Description]:

@@ -5,7 +5,7 @@ above their least, as in `TypicalCases`.
 """
 
 from collections.abc import Iterator
-from itertools import cycle, product
+from itertools import cycle, permutations, product
 
 from opconform.conformance.cases.image_layers import image_layers
 from opconform.conformance.cases.survey import Survey
@@ -39,7 +39,7 @@ def _broadcasts() -> Iterator[Description]:
         yield pattern | dict.fromkeys(AXES, 3)
         if pattern["rank"] == 4:
             yield {**pattern, "batch": 19, "rows": 3, "columns": 4}
-    for who, count in (("y", len(ROUND_NUMBERS)), ("x", 4)):
+    for who, count in (("y", len(ROUND_NUMBERS)), ("x", 5)):
         scalar = {"rank": 1, "broadcast": who, "dropped_axes": 1, "columns": 131}
         yield from ({**scalar, "values": "round", "turn": turn} for turn in range(count))
 
@@ -105,6 +105,9 @@ def layers(survey: Survey) -> Iterator[Description]:
         tiles = {"rank": 2, "rows": 67, "columns": 35, "x_layout": "permuted"}
         for option in (x for x in survey.own if x.name.endswith("dtype")):
             yield from ({**tiles, option.name: dtype} for dtype in option.common)
+    if "axes" in choices:  # which axes can be merged decides the kernel
+        sizes = {"rank": 4, "batch": 5, "planes": 7, "rows": 9, "columns": 11}
+        yield from ({**sizes, "axes": order} for order in permutations(range(4)))
     if "picks" in choices:  # whole rows, by indices that are expanded along them
         rows = {"rank": 3, "axis": 1, "columns": 16, "indices_layout": "broadcast", "turn": 0}
         yield from ({**rows, "picks": picks} for picks in (1, 5))

@@ -17,6 +17,7 @@ from opconform.spec.scans import all_of
 from opconform.spec.tolerances import BIAS_LIMIT, FEWEST_BIAS_SAMPLES, FEWEST_SAMPLES, RMS_LIMIT
 
 MOST_SAMPLES = 2**13
+NEAR_TIE = 1 / 64  # ULP
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ def measure_errors(stored: Array, expected: Expected) -> Errors | None:
     if dtype.size < 4 and got.size >= FEWEST_BIAS_SAMPLES and not expected.steady:
         # Against the rounded truth, since the rounding of few distinct values is biased too.
         outward = np.sign(truth) * (got - nearest(truth, dtype))
+        # Errors that are not random decide a near tie, as in ±(1 - eps) + bias, and all alike.
+        outward[excess <= NEAR_TIE * spacing] = 0
         bias = float((outward / np.sqrt(variance + np.square(spacing) / 12)).sum()) / got.size
     return Errors(rms, bias, step * int(usable.nonzero()[0][scores.argmax()]))
 
