@@ -56,8 +56,8 @@ def _attentions() -> Iterator[Description]:
         yield {**common, "queries": 1, "keys": 259, "depth": 16, "mask": next(masks)}
         if not causal:
             yield {**common, "queries": 1, "keys": 1031, "depth": 8, "batch": 1, "values": "comb"}
-    for heads in (3, 5, 7, 8):  # for each key head
-        yield {"grouping": "grouped", "kv_heads": 2, "heads": heads, "queries": 1, "keys": 19}
+    for sharers in (3, 5, 7, 8):  # of each key head
+        yield {"grouping": "grouped", "kv_heads": 2, "heads": sharers, "queries": 1, "keys": 19}
     for depth in (64, 80, 96, 128, 256):
         head = {"grouping": "grouped", "kv_heads": 2, "heads": 2, "batch": 1, "depth": depth}
         yield head
@@ -124,8 +124,8 @@ def layers(survey: Survey) -> Iterator[Description]:
         for pieces, axis in product(((50, 50), (64, 64, 64), (128, 32, 32)), (-1, 0)):
             yield {"rank": 2, "sizes": pieces, "axis": axis, "rows": 67, "columns": 67}
     if "y_length" in choices:  # channels that fill whole blocks together, each, or not at all
-        for (x, y, z), axis in product(((24, 8, 16), (3, 13, 0), (16, 32, 5)), (1, -1)):
-            lengths = {"planes" if axis == 1 else "columns": x, "y_length": y, "z_length": z}
+        for (own, y, z), axis in product(((24, 8, 16), (3, 13, 0), (16, 32, 5)), (1, -1)):
+            lengths = {"planes" if axis == 1 else "columns": own, "y_length": y, "z_length": z}
             yield {"rank": 4, "axis": axis, **lengths, "z": bool(z)}
     if "kv_heads" in choices:
         yield from _attentions()
