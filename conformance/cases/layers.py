@@ -117,8 +117,8 @@ def layers(survey: Survey) -> Iterator[Description]:
             yield {"rank": 4, "planes": 3, "axis": axis, "x_layout": "channels_last"}
         yield {"rank": 3, "planes": 2, "rows": 32, "columns": 32}
     if isinstance(choices.get("k"), Option):  # a diagonal that crosses the end of a long axis
-        for k, rows, columns in ((4099, 5, 4103), (-4099, 4103, 5)):
-            sizes = {"rows": rows, "columns": columns, "n_rows": rows, "n_cols": columns}
+        for k, tall, wide in ((4099, 5, 4103), (-4099, 4103, 5)):
+            sizes = {"rows": tall, "columns": wide, "n_rows": tall, "n_cols": wide}
             yield {"rank": 2, "k": k, **sizes}
     if "sizes" in choices:  # a fused projection, cut into its parts
         for pieces, axis in product(((50, 50), (64, 64, 64), (128, 32, 32)), (-1, 0)):
