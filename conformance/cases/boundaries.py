@@ -191,11 +191,8 @@ def equal_axes(survey: Survey) -> Iterator[Deferred]:
     for sequence in (*sequences.common, *(each for each in sequences.rare if each != MANY_SEEDS)):
         count = 6 if sequence == SINGLE else 2 if sequence in sequences.common else 3
         variants = survey.variants(count)
-        if sequence in (
-            CHUNKS,
-            SAME,
-            MIRRORED,
-        ):  # other options seldom leave two tensors of one shape
+        # Other options seldom leave two tensors of one shape.
+        if sequence in (CHUNKS, SAME, MIRRORED):
             variants = [survey.plainest(), survey.plainest() | {"rank": 4}, *variants[:1]]
         for variant, length in zip(variants, cycle((4, 3, 6))):
             sizes = {size.name: length for size in survey.sizes if size.name != "groups"}

@@ -32,17 +32,17 @@ def unary(
     define(name, domain, meaning, accuracy, known_as=known_as, **(usual | facts))
 
 
-def _stepped(name: str, meaning: str, known_as: str, **facts: Any) -> None:
+_STEPS = Values(kinks=(0.5, -0.5, 2.5, 2.0**23))
+_OFTEN_NOT_FINITE = Values(frequent=(nan, nan, inf, -inf))
+
+
+def _stepped(name: str, meaning: str, known_as: str, values: Values = _STEPS, **facts: Any) -> None:
     facts = {"gradient": False, "edges": (), **facts}
-    unary(
-        name, meaning, known_as, Values(kinks=(0.5, -0.5, 2.5, 2.0**23)), Accuracy.SELECTED, **facts
-    )
+    unary(name, meaning, known_as, values, Accuracy.SELECTED, **facts)
 
 
 def _predicate(name: str, asks: str, known_as: str, **facts: Any) -> None:
-    facts = {"gradient": False, "edges": (), **facts}
-    values = Values(frequent=(nan, nan, inf, -inf))
-    unary(name, f"Whether x is {asks}, as bool.", known_as, values, Accuracy.SELECTED, **facts)
+    _stepped(name, f"Whether x is {asks}, as bool.", known_as, _OFTEN_NOT_FINITE, **facts)
 
 
 _POSITIVE = Values(low=0, nonzero=True, kinks=(1,))
