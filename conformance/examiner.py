@@ -50,8 +50,9 @@ class Examiner:
         cases = realise_all(self.space, plans)
         trials = try_cases(self.executor, self.kernel, cases, precision, hurry=hurry)
         for plan, trial in zip(plans, trials, strict=False):
-            for key in _cache_keys(plan):
-                self._first_with.setdefault(key, plan)
+            if not trial.outcomes[-1].spoiled:  # or its caches went with its process
+                for key in _cache_keys(plan):
+                    self._first_with.setdefault(key, plan)
             self._ready[id(plan)] = plan, trial
         self.losses += trials[-1].outcomes[-1].spoiled
 

@@ -239,3 +239,15 @@ def test_a_crash_that_repeats_is_not_traded_for_a_smaller_one_that_does_not():
 
         first, shrunk = map(crash_after_a_sound_call, (9, 2))
         assert confirmed(examiner, shrunk, first) is first
+
+
+def test_a_call_that_lost_its_process_is_no_part_of_a_later_history():
+    backend = opconform.Backend("exits")
+    backend.kernel("negative")(lambda x: os._exit(1) if x.size == 1 else -x)
+    space = Space(catalogue()["negative"], FLOAT32)
+    fatal, sound, last = (space.described({"rank": 1, "columns": each}) for each in (1, 2, 3))
+    with contextlib.closing(IsolatedRunner(Settings(), backend=backend)) as runner:
+        examiner = Examiner(runner, 0, space)
+        for plan in (fatal, sound, last):
+            examiner.attempt(plan, Precision())
+    assert examiner.history(last) == [sound]

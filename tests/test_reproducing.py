@@ -12,7 +12,7 @@ import pytest
 import opconform
 from opconform.backends.loading import load
 from opconform.conformance.cases.case import realise
-from opconform.conformance.cases.space import Space
+from opconform.conformance.cases.space import FRESH, Space
 from opconform.conformance.export import fragments
 from opconform.conformance.export.extraction import Extraction
 from opconform.conformance.storage import StoredCase, to_text
@@ -65,6 +65,44 @@ def test_a_script_fails_until_the_kernel_is_fixed(folder):
     (folder / "mine.py").write_text(f"FIXED = True\n{KERNELS}")
     for op in faults:
         assert "right" in run_alone(f"{op}_bug.py", exits=0)
+
+
+@pytest.mark.parametrize("on_one_element", ["opconform.Unsupported('short')", "KeyError"])
+def test_a_script_gets_past_an_earlier_call_that_had_no_result(folder, on_one_element):
+    (folder / "picky.py").write_text(
+        "import opconform\n"
+        "def kernel(x, sign=1):\n"
+        f"    if x.shape == (1,): raise {on_one_element}\n"
+        "    return sign * x\n"
+        "def repaired(x):\n"
+        "    return kernel(x, -1)\n"
+    )
+    with pytest.raises(opconform.Nonconformance) as raised:
+        opconform.check(
+            "negative",
+            runpy.run_path("picky.py")["kernel"],
+            dtypes=["float32"],
+            only={"rank": [1]},
+            effort="quick",
+        )
+    case = next(finding.case for finding in raised.value.findings if finding.kind == "wrong")
+    for name, status, said in (("kernel", 1, "expected"), ("repaired", 0, "are right")):
+        shell(f"opconform export {case} --backend picky.py:{name} -o {name}.py")
+        assert said in run_alone(f"{name}.py", exits=status)
+
+
+def test_a_script_leaves_out_a_second_call_that_the_kernel_refuses(folder):
+    (folder / "once.py").write_text(
+        "import opconform\n"
+        "calls = []\n"
+        "def kernel(x):\n"
+        "    calls.append(x)\n"
+        "    if len(calls) > 1: raise opconform.Unsupported('once')\n"
+        "    return -x\n"
+    )
+    stored_case(folder, "negative", "", "numpy", sequence=FRESH)
+    shell("opconform export case.json --backend once.py:kernel -o script.py")
+    assert "are right" in run_alone("script.py", exits=0)
 
 
 def stored_case(folder, op, backend, arrays, **choices):

@@ -1,6 +1,7 @@
 """The fixed parts of an exported script."""
 
 PREAMBLE = """import base64
+import contextlib
 import sys
 import zlib
 from math import inf, nan
@@ -216,10 +217,12 @@ def main():
             sent = tuple(x and x.send() for x in outs)
             keywords["out"] = sent if isinstance(call["out"], tuple) else sent[0]
         snapshots = [to_numpy(x).tobytes() for x in earlier]
+        if "right" not in call:  # made only for what it may leave in a cache
+            with contextlib.suppress(Exception):
+                kernel(*tensors, **keywords)
+            continue
         returned = kernel(*tensors, **keywords)
         results = listed(keywords["out"] if outs else returned)
-        if "right" not in call:
-            continue
         if any(x and x.is_damaged(x in outs) for x in inputs + outs):
             faults.append("the kernel wrote to an input, or outside a tensor")
         if snapshots != [to_numpy(x).tobytes() for x in earlier]:

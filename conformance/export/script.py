@@ -35,7 +35,9 @@ def script_for(
     if any(call.far is not None for call in trial.case.calls):
         raise UsageError("A case with offsets past 2^31 can be replayed, but not exported.")
     calls = [_call(call) for call in stored.earlier]
-    calls += [_call(call, trial, index) for index, call in enumerate(trial.case.calls)]
+    refused = (at for at, x in enumerate(trial.outcomes) if at and x.unsupported is not None)
+    judged = trial.case.calls[: next(refused, None)]
+    calls += [_call(call, trial, index) for index, call in enumerate(judged)]
     dtypes = [x.placement.dtype for call in trial.case.calls for x in call.tensors if x]
     dtypes += [x.dtype for truth in trial.expected for x in truth.results if x]
     transport = fragments.transport(manifest.arrays, wide=any(dtype.size == 8 for dtype in dtypes))
@@ -45,7 +47,7 @@ def script_for(
     imports, definitions = _kernel(source, kernel, taken)
     parts = (
         _heading(trial, manifest.environment),
-        "\n".join((fragments.PREAMBLE, *imports)),
+        "\n".join(dict.fromkeys((*fragments.PREAMBLE.splitlines(), *imports))),
         fragments.ARRAY,
         *definitions,
         transport,
