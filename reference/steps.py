@@ -142,7 +142,10 @@ def correctly_rounded(value: Array) -> Bounded:
 
 
 def ends(x: Bounded) -> tuple[Array, Array]:
-    return (x.value, x.value) if x.radius is None else (x.value - x.radius, x.value + x.radius)
+    if x.radius is None:
+        return x.value, x.value
+    # At rank 0, NumPy's arithmetic gives scalars.
+    return np.asarray(x.value - x.radius), np.asarray(x.value + x.radius)
 
 
 def between(low: Array, high: Array, *operands: Bounded) -> Bounded:
