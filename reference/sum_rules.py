@@ -14,9 +14,9 @@ from opconform.reference.arithmetic import ARITHMETIC, TF32_SPACING
 from opconform.reference.basic_rules import is_whole
 from opconform.reference.bounded import Bounded, Real, rule_for
 from opconform.reference.steps import THIRD, operand, unbounded
-from opconform.spec.dtypes import Array, Shape
+from opconform.spec.dtypes import FLOAT32, Array, Shape
 from opconform.spec.scans import peak
-from opconform.spec.tolerances import FEWEST_SAMPLES, LONGEST_SAMPLED_SUM
+from opconform.spec.tolerances import FEWEST_SAMPLES, LONGEST_SAMPLED_SUM, TRUNCATION_DRIFT
 
 Bilinear = Callable[[Array, Array], Array]
 
@@ -41,10 +41,12 @@ def _summed(
     *operands: Bounded,
     carried: Any,
     noise: Callable[[float], Array],
+    drift: float = 0.0,
 ) -> Bounded:
     """A sum of `terms` terms whose magnitudes total `mass` and whose radii total `carried`.
 
     `noise(share)` sums, if that is needed, each term's variance and `share` of its square.
+    `drift` is the error of each term, in u, that adds up where rounding errors cancel.
     """
     rules = ARITHMETIC.get()
     first, last, heaviest = operands[0], operands[-1], peak(np.asarray(mass))
@@ -73,7 +75,7 @@ def _summed(
     # Few sums or very long ones are no sample: their variance stays that of the worst case.
     are_many = result.size >= FEWEST_SAMPLES or _AMONG_MANY.get()
     if rules.statistics and are_many and terms <= LONGEST_SAMPLED_SUM:
-        share = rules.roundoff**2 * (terms + 2) / 9
+        share = rules.roundoff**2 * ((terms + 2) / 9 + (terms * drift) ** 2)
         result.variance = np.asarray(share * np.square(result.magnitude) + noise(share))
     return result
 
@@ -187,7 +189,8 @@ def sum_of_products(combine: Bilinear, a: Real, b: Real, terms: int) -> Real:
         return sums + terms * underflow**2 * THIRD if narrow_products else sums
 
     carried = sum(errors[1:], errors[0]) if errors else None
-    return _summed(value, mass, terms, a, b, carried=carried, noise=noise)
+    drift = TRUNCATION_DRIFT if rules.compute is FLOAT32 else 0.0  # float64 ones round to nearest
+    return _summed(value, mass, terms, a, b, carried=carried, noise=noise, drift=drift)
 
 
 @rule_for("matmul")

@@ -28,7 +28,11 @@ RMS_LIMIT = 2.0
 BIAS_LIMIT = 0.25
 FEWEST_SAMPLES = 64
 FEWEST_BIAS_SAMPLES = 1024
-# Tensor cores truncate while they accumulate, which outgrows rounding noise in longer sums.
+# Tensor cores truncate the running total of products: up to three times for every four, where
+# float32 is made of three TF32 products. Each loses a part of an ULP, always with the total's
+# sign, so the losses grow as n and not as its root. This is their size for each term, in u.
+TRUNCATION_DRIFT = 1 / 8
+# In longer sums that drift nears the error of TF32, so statistics could not tell the two apart.
 LONGEST_SAMPLED_SUM = 4608
 
 

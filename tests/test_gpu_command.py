@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from opconform.cli import main
-from opconform.conformance.selection import selected_cells
+from opconform.conformance.selection import cells_of_all_shards
 from opconform.conformance.settings import settings_from
+from opconform.spec.catalogue import catalogue
 from tests.gpu.__main__ import STEPS
 from tests.gpu.steps import Step, exactly, only, run_steps
 from tests.shell import CHECKOUT, shell
@@ -27,7 +28,7 @@ def test_without_a_gpu_it_says_so_and_writes_nothing(tmp_path):
 def test_each_run_is_a_valid_command(step):
     flags = main.get_command(None, "run").make_context("run", [*step.arguments]).params
     settings = settings_from({name: flags[name] for name in ("backend", "ops", "dtypes", "effort")})
-    assert selected_cells(settings)
+    assert cells_of_all_shards(settings, catalogue())
     assert not settings.backend.endswith(".py") or (CHECKOUT / settings.backend).is_file()
 
 

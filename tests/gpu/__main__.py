@@ -43,6 +43,11 @@ STEPS = (
     Step("long-tensors", ["-m", "tests.gpu.on_gpu"]),
     example("cupy_rawkernel", "prelu"),
     example("triton_kernel", "rms_norm"),
+    Step(
+        "tensor-cores",
+        _run("tests/gpu/tensor_cores.py", workers=1, effort="thorough"),
+        only("pass", "unsupported"),
+    ),
     # Most of this one's time goes to CuPy's compiler.
     Step("cuda", _run("cuda", workers=12, effort="quick"), only("pass", "unsupported", *FINDINGS)),
     Step(
