@@ -23,7 +23,7 @@ class Primitive(Enum):
 # another. Its inputs are zero or within 2^±30, so that four factors stay inside float32.
 MODERATE_EXPONENT = 30
 
-# The statistics gate. Sound kernels score under 1 and 0.05.
+# The statistics gate. Sound kernels mostly score under 1 and 0.05.
 RMS_LIMIT = 2.0
 BIAS_LIMIT = 0.25
 FEWEST_SAMPLES = 64
