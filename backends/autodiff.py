@@ -4,15 +4,15 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from opconform.backends.interface import Backend
 from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import EVERY_FLOAT, DType
 from opconform.spec.operator import Operator
 
-Tensor: TypeAlias = Any
-Adapter: TypeAlias = Callable[..., Any]
+type Tensor = Any
+type Adapter = Callable[..., Any]
 
 # Past its threshold softplus returns x. The default, 20, is visibly early in float64.
 SOFTPLUS_THRESHOLD = 40

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from opconform.backends.arrays import check_array_kind
 from opconform.spec.catalogue import operator_named
@@ -13,8 +13,6 @@ from opconform.spec.errors import UsageError, unknown
 from opconform.spec.layouts import LAYOUTS, layout_named
 from opconform.spec.operator import Operator
 from opconform.spec.precision import Precision
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Unsupported(Exception):
@@ -86,7 +84,7 @@ class Backend:
         self._precision = Precision(precision, tf32, flush_subnormals, finite_only)
         self._reason = reason
 
-    def kernel(
+    def kernel[Function: Callable[..., Any]](
         self,
         op: str | Operator,
         *,

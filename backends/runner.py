@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -76,8 +76,8 @@ class Outcome:
 
 _FIELDS_OF_OUTCOME = attrgetter(*(each.name for each in fields(Outcome)))
 
-Calls: TypeAlias = Sequence[Invocation]
-Ran: TypeAlias = list[Outcome]
+type Calls = Sequence[Invocation]
+type Ran = list[Outcome]
 
 
 class Runner:

@@ -1,14 +1,13 @@
 """Tells a crash that its case causes from one that came of what its process had run before."""
 
 from dataclasses import replace
-from typing import TypeAlias
 
 from opconform.conformance.cases.space import Plan
 from opconform.conformance.examiner import Examiner
 from opconform.conformance.gates.failure import Failure
 from opconform.conformance.judge import Trial, try_case
 
-Sighting: TypeAlias = tuple[Plan, Trial, Failure]
+type Sighting = tuple[Plan, Trial, Failure]
 MOST_SUSPECTS_NAMED = 4
 
 

@@ -23,8 +23,7 @@ def worker_count(given: str | None) -> int:
         if not given.isdecimal():
             raise UsageError(f"-n takes a number of workers or auto, not {given!r}.")
         return max(int(given), 1)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MOST_DEFAULT_WORKERS)
+    return min(os.process_cpu_count() or 1, MOST_DEFAULT_WORKERS)
 
 
 class Pool:

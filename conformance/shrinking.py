@@ -5,13 +5,11 @@ It starts from any plan, fixed or drawn, and counts its attempts, since one may 
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from opconform.conformance.cases.space import Plan, Space
 from opconform.conformance.cases.values import EXTREME_KINDS, MEDLEY
 from opconform.spec.choices import Option, Size
-
-Evidence = TypeVar("Evidence")
 
 _LENGTHS = (1, 2, 3, 4, 5, *(2**power + tail for power in range(3, 23) for tail in (0, 1)))
 _ORDER = ("sequence", "values", "layout", "operator")
@@ -24,7 +22,7 @@ def redrawn(plan: Plan, draw: int) -> Plan:
     return replace(plan, seed=plan.seed + 7919 * draw)
 
 
-class Shrinker(Generic[Evidence]):
+class Shrinker[Evidence]:
     """`still_fails` gives evidence of the failure, or None. `may_go_on` can end the work early.
 
     `weight` is how many times an attempt handles each element.

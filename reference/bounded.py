@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -13,8 +13,7 @@ from opconform.spec.dtypes import FLOAT32, FLOAT64, Array, DType, Shape
 from opconform.spec.errors import UsageError
 from opconform.spec.scans import all_of, any_of, peak
 
-Real: TypeAlias = Any  # what references compute with: an ndarray or a Bounded
-Rule = TypeVar("Rule", bound=Callable[..., Any])
+type Real = Any  # what references compute with: an ndarray or a Bounded
 
 # The rule for each NumPy function and ufunc, by name, so that SciPy need not be imported.
 RULES: dict[str, Callable[..., Any]] = {}
@@ -25,7 +24,7 @@ _FIELDS = ("value", "radius", "variance", "terms", "mass", "computed", "steady")
 FAR_FROM_OVERFLOW = FLOAT32.highest / 2
 
 
-def rule_for(*names: str) -> Callable[[Rule], Rule]:
+def rule_for[Rule: Callable[..., Any]](*names: str) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         RULES.update(dict.fromkeys(names, rule))
         return rule

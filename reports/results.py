@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import msgspec
 
@@ -29,8 +29,8 @@ ULP_EDGES = (0, 0.5, 1, 2, 4, 8, 16, 64, 256, 4096)
 _EXPONENTS = (1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64, 126)
 INPUT_EXPONENTS = (*(-exponent for exponent in reversed(_EXPONENTS)), 0, *_EXPONENTS)
 
-Conditions: TypeAlias = dict[str, Any]  # on named choices, as a known-failures file has them
-Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+type Conditions = dict[str, Any]  # on named choices, as a known-failures file has them
+type Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
 
 
 @dataclass

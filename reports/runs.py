@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 from opconform.reports.results import Results
 
-Loaded: TypeAlias = tuple[Path, Results]
+type Loaded = tuple[Path, Results]
 _VERSION = re.compile(r"v?\d+\.\d+\S*")
 _OR = " | "
 

@@ -5,14 +5,13 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
-from typing import TypeAlias
 
 from opconform.reports.results import Cell, Results, Shard
 from opconform.reports.runs import Loaded, Run, first_difference, identity_of, merged_facts
 from opconform.reports.sweeps import concluded, joined
 from opconform.spec.errors import UsageError
 
-_Part: TypeAlias = tuple[Path, Results, Shard]
+type _Part = tuple[Path, Results, Shard]
 
 
 def whole_command(results: Results) -> str:

@@ -4,7 +4,6 @@ import fnmatch
 import importlib
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import TypeVar
 
 from opconform.spec.errors import UsageError, unknown
 from opconform.spec.operator import DECLARED, Operator
@@ -23,7 +22,6 @@ FAMILIES = (
     "movement",
     "creation",
 )
-Own = TypeVar("Own", bound=Operator)
 OWN_PREFIX = "own:"  # before a name, it rules out the catalogue
 _OWN: dict[str, Operator] = {}  # users' operators that this process has defined
 
@@ -37,7 +35,7 @@ def catalogue() -> dict[str, Operator]:
     return {operator.name: operator for operator in ordered}
 
 
-def remember(operator: Own) -> Own:
+def remember[Own: Operator](operator: Own) -> Own:
     _OWN[OWN_PREFIX + operator.name] = operator
     return operator
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from opconform.spec.spans import Span
 
-Description: TypeAlias = dict[str, Any]  # the value of each named choice
-Only: TypeAlias = Mapping[str, tuple[Any, ...]]
+type Description = dict[str, Any]  # the value of each named choice
+type Only = Mapping[str, tuple[Any, ...]]
 
 
 class Infeasible(Exception):
@@ -79,7 +79,7 @@ class Option:
         return among(value, self.common + self.rare)
 
 
-Choice: TypeAlias = Size | Option
+type Choice = Size | Option
 
 
 def among(value: Any, options: tuple[Any, ...]) -> bool:

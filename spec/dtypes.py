@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import ml_dtypes
 import numpy as np
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from opconform.spec.errors import unknown
 
-Array: TypeAlias = NDArray[Any]
-Shape: TypeAlias = tuple[int, ...]
+type Array = NDArray[Any]
+type Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from opconform.spec.choices import Choice, Infeasible, Option
 from opconform.spec.domain import Call, Picker, Tensor
 from opconform.spec.dtypes import EVERY_FLOAT, FLOATS, DType
 from opconform.spec.tolerances import MODERATE_EXPONENT
 
-Domain: TypeAlias = Callable[[Picker], Call]
+type Domain = Callable[[Picker], Call]
 ELEMENTWISE_FAMILIES = ("unary", "activations", "binary")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
-from typing import Any, TypeAlias
+from typing import Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,4 +80,4 @@ class Axes:
             yield tuple(sorted(axis % self.rank for axis in value))
 
 
-Span: TypeAlias = Between | Each | Axes
+type Span = Between | Each | Axes

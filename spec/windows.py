@@ -1,9 +1,8 @@
 """The geometry of sliding windows, which domains, references and adapters all need."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
-Pads: TypeAlias = tuple[tuple[int, int], ...]
+type Pads = tuple[tuple[int, int], ...]
 
 
 def reach(kernel: int, dilation: int) -> int:

@@ -54,7 +54,9 @@ def converter(library):
     return np.asarray
 
 
-@pytest.mark.parametrize("library", ["numpy", "torch", "jax", "paddle"])
+@pytest.mark.parametrize(
+    "library", ["numpy", "torch", "jax", pytest.param("paddle", marks=pytest.mark.paddle)]
+)
 def test_tensors_of_each_library(library):
     convert = converter(library)
     a, b = normal(9, 33, dtype=bfloat16), normal(33, 5, dtype=bfloat16)

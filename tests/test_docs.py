@@ -22,7 +22,14 @@ def run_examples(page, *, exits=0):
     return shell(shlex.join([sys.executable, "-c", start, str(page), str(CHECKOUT)]), exits=exits)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=pytest.mark.paddle if page.stem == "paddle" else ())
+        for page in PAGES
+        if any(examples(page))
+    ],
+)
 def test_examples_run(page, folder):
     for name in ("conformance", "examples"):
         if re.search(rf"pytest {name}|\b{name}/", "".join(text for _, text in examples(page))):

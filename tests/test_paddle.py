@@ -10,6 +10,8 @@ from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import BFLOAT16, DTYPES, FLOAT32
 from tests.shell import cells_in, shell
 
+pytestmark = pytest.mark.paddle
+
 FORWARD = ("prelu", "channel_shuffle", "elementwise_div", "conv2d")
 CREATING = ("gaussian_random", "fill_constant", "fill_any_like")
 

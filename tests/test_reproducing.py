@@ -116,7 +116,7 @@ def stored_case(folder, op, backend, arrays, **choices):
     [
         ("torch", "torch", "conv2d_grad", "permuted"),
         ("onnxruntime", "numpy", "conv2d", "contiguous"),
-        ("paddle", "paddle", "conv2d", "sliced"),
+        pytest.param("paddle", "paddle", "conv2d", "sliced", marks=pytest.mark.paddle),
     ],
 )
 def test_a_script_of_a_framework_needs_only_that_framework(folder, backend, arrays, op, layout):

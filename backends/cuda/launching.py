@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from opconform.backends.interface import Unsupported
 from opconform.spec.dtypes import DType, Shape
@@ -18,10 +18,10 @@ PACK_BYTES = 16
 THREADS = 256  # in a block
 FEWEST_TERMS, MOST_SHARES, MOST_PARTIALS = 32, 1024, 2**18
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 # A number, or the fields of a struct. Each is 8 bytes wide, so no struct has padding.
-Argument: TypeAlias = int | float | Sequence[int]
-Launcher: TypeAlias = Callable[[int, list[bytes]], None]  # takes the number of blocks
+type Argument = int | float | Sequence[int]
+type Launcher = Callable[[int, list[bytes]], None]  # takes the number of blocks
 
 
 def kernel_names(source: Path) -> list[str]:

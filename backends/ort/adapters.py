@@ -5,7 +5,7 @@ Each adapter is first given the type of its node.
 
 from collections.abc import Callable
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from onnx import numpy_helper
@@ -16,7 +16,7 @@ from opconform.backends.shapes import lined_up
 from opconform.spec.dtypes import Array, Shape, dtype_of
 from opconform.spec.windows import explicit_pads, transposed_window
 
-Adapter: TypeAlias = Callable[..., Any]
+type Adapter = Callable[..., Any]
 
 FUSED_ACTIVATIONS: dict[str, dict[str, Any]] = {
     "identity": {},

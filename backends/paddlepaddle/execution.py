@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import paddle
 
 from opconform.backends.autodiff import differentiable, gradients
 from opconform.backends.interface import Unsupported
 
-Tensor: TypeAlias = Any
-Function: TypeAlias = Callable[..., Any]
+type Tensor = Any
+type Function = Callable[..., Any]
 
 _FLOATS = {paddle.float64, paddle.float32, paddle.float16, paddle.bfloat16}
 # How Paddle says that it does not take a call, as opposed to failing in one.

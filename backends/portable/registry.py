@@ -3,27 +3,26 @@
 import importlib
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 from opconform.backends.interface import Backend
 from opconform.spec.catalogue import FAMILIES, catalogue
 from opconform.spec.dtypes import EVERY_FLOAT
 
-Tensor: TypeAlias = Any
-Namespace: TypeAlias = Any  # numpy or cupy; each kernel takes it first
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Tensor = Any
+type Namespace = Any  # numpy or cupy; each kernel takes it first
 
 KERNELS: dict[str, Callable[..., Any]] = {}
 _COMPUTE_TYPES = {dtype.numpy: dtype.compute.numpy for dtype in EVERY_FLOAT}
 
 
-def moves(function: Function) -> Function:
+def moves[Function: Callable[..., Any]](function: Function) -> Function:
     """Registers, under its own name, a kernel that works in the storage dtype."""
     KERNELS[function.__name__.rstrip("_")] = function
     return function
 
 
-def computes(function: Function) -> Function:
+def computes[Function: Callable[..., Any]](function: Function) -> Function:
     """Registers, under its own name, a kernel that works in the compute type."""
     KERNELS[function.__name__.rstrip("_")] = partial(in_compute_type, function)
     return function

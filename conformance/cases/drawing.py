@@ -4,12 +4,11 @@ from bisect import bisect_right
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any, TypeVar
+from typing import Any
 
 from opconform.conformance.cases.space import Plan, Space
 from opconform.spec.choices import Choice, Description, Infeasible, Option, Size
 
-T = TypeVar("T")
 Dice = Callable[[], float]  # uniform in [0, 1)
 
 # Vector and tile widths with their neighbours, and several blocks plus a tail.
@@ -21,7 +20,7 @@ OVERRUN = 16  # a pinned size may cost this many budgets, but not the square of 
 COSTLIEST = 2**23  # a plan may overrun its budget no further, whatever a kernel's restrictions
 
 
-def one(options: Sequence[T], roll: float) -> T:
+def one[T](options: Sequence[T], roll: float) -> T:
     return options[int(roll * len(options))]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle, islice, product
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 from opconform.conformance.cases.drawing import OVERRUN, PLAIN, SMALL, draw
 from opconform.conformance.cases.space import Plan, Space
@@ -19,7 +19,7 @@ AFFORDABLE = 2**19  # whatever the budget, if no cheaper case has the pins
 RETRIES = 3
 
 # A plan that is not made until it is wanted, since a quick run keeps few of them.
-Deferred: TypeAlias = Callable[[], Plan | None]
+type Deferred = Callable[[], Plan | None]
 
 
 def offers(plan: Plan, name: str, value: Any) -> bool:

@@ -6,7 +6,6 @@ copy is the product of those of its samples, times the number of places where it
 
 from collections.abc import Callable
 from math import prod
-from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,7 +14,7 @@ from opconform.conformance.gates.evidence import Evidence
 from opconform.spec.dtypes import Array, Shape
 
 # For flat indices: the greatest right probability of each sample being what it is.
-Chances: TypeAlias = Callable[[Array], Array]
+type Chances = Callable[[Array], Array]
 
 SHARE = 1 / 8  # of one test's chance, that each test here may use
 MOST_ROWS, FEWEST_TILES = 256, 16

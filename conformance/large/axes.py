@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 from opconform.spec.dtypes import Shape
 from opconform.spec.operator import Operator
 from opconform.spec.windows import convolved_sizes, pooled_size
 
-Labels: TypeAlias = tuple[str | None, ...]  # for each axis; None where it cannot be cut
-Shapes: TypeAlias = Sequence[Any]  # a shape for each tensor, None for an absent one
-Attributes: TypeAlias = Mapping[str, Any]
+type Labels = tuple[str | None, ...]  # for each axis; None where it cannot be cut
+type Shapes = Sequence[Any]  # a shape for each tensor, None for an absent one
+type Attributes = Mapping[str, Any]
 
 
 def _largest(shapes: Shapes) -> int:
@@ -178,7 +178,7 @@ def _cross_entropy(_: Shapes, attributes: Attributes) -> Axes:
     return Axes([("rows", None), ("rows",)], [("rows",)])
 
 
-Rule: TypeAlias = Callable[[Shapes, Attributes], Axes]
+type Rule = Callable[[Shapes, Attributes], Axes]
 _BY_FAMILY: dict[str, Rule] = {
     **dict.fromkeys(("unary", "activations", "binary"), _elementwise),
     "reductions": _reduction,

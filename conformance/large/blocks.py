@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from opconform.reference.relations import Relation
 from opconform.spec.dtypes import Array, Shape
 from opconform.spec.operator import Operator
 
-Evaluator: TypeAlias = Callable[[Operator, Sequence[Array | None], Attributes, Arithmetic], Truth]
-Places: TypeAlias = dict[int, tuple[tuple[slice, ...], Shape]]  # by output: where, of what shape
+type Evaluator = Callable[[Operator, Sequence[Array | None], Attributes, Arithmetic], Truth]
+type Places = dict[int, tuple[tuple[slice, ...], Shape]]  # by output: where, of what shape
 
 
 @dataclass(frozen=True)

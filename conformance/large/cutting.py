@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from math import gcd, prod
-from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,9 +21,9 @@ BLOCK_BYTES = 2**28
 MEMORY_LIMIT = 2**32
 _SUMMING_ROWS = ("layer_norm_grad", "rms_norm_grad", "group_norm_grad")
 
-Steps: TypeAlias = dict[str, int]  # for each label that is cut, how many units a block has
-Spans: TypeAlias = dict[str, tuple[int, int]]  # and from which unit to which
-Picks: TypeAlias = dict[str, Array]  # or any units, listed
+type Steps = dict[str, int]  # for each label that is cut, how many units a block has
+type Spans = dict[str, tuple[int, int]]  # and from which unit to which
+type Picks = dict[str, Array]  # or any units, listed
 
 
 class Cutting:

@@ -7,7 +7,7 @@ that on a maximum only the largest of each. The formulas are those of the refere
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -24,7 +24,7 @@ from opconform.reference.sum_rules import kept_shape, linear_sum, reduced_count
 from opconform.spec.dtypes import Array, Shape
 from opconform.spec.operator import Operator
 
-Place: TypeAlias = tuple[slice, ...]  # of a tile's results, with the reduced axes kept
+type Place = tuple[slice, ...]  # of a tile's results, with the reduced axes kept
 TILE = 2**17
 
 

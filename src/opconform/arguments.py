@@ -47,7 +47,7 @@ def threads_of_caller() -> int:
     if (torch := sys.modules.get("torch")) is not None:
         return min(int(torch.get_num_threads()), MOST_THREADS)
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    return min(int(asked) if asked.isdecimal() else os.cpu_count() or 1, MOST_THREADS)
+    return min(int(asked) if asked.isdecimal() else os.process_cpu_count() or 1, MOST_THREADS)
 
 
 @cache
