@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from opconform.reference.bounded import Real, rule_for
 from opconform.reference.steps import lift
 from opconform.reference.sum_rules import linear_sum, sum_of_products
+from opconform.spec.dtypes import Keepdims
 from opconform.spec.errors import UsageError
 
 
@@ -92,7 +93,7 @@ def trace(x: Real, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Real:
 
 
 @rule_for("norm")
-def norm(x: Real, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Real:
+def norm(x: Real, ord: Any = None, axis: Any = None, keepdims: Keepdims = False) -> Real:
     of_vectors = isinstance(axis, int) or x.ndim == 1
     if ord is not None and not (ord == 2 and of_vectors):
         raise UsageError(f"For norm with ord={ord!r}, write its formula with np.abs and np.sum.")

@@ -16,7 +16,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from opconform.reference.sum_rules import reduced_count
-from opconform.spec.dtypes import FLOAT32, Array
+from opconform.spec.dtypes import FLOAT32, Array, Keepdims
 from opconform.spec.tolerances import Primitive
 
 ROUNDOFF = FLOAT32.unit_roundoff
@@ -201,7 +201,7 @@ def _matmul(left: Floored, right: Floored) -> Floored:
     return summed(value, terms // 2, mass, carried=left.relative)
 
 
-def _sum(x: Floored, axis: Any = None, *, keepdims: bool = False) -> Floored:
+def _sum(x: Floored, axis: Any = None, *, keepdims: Keepdims = False) -> Floored:
     value = x.value.sum(axis, np.float64, keepdims=keepdims).astype(x.dtype)
     if (terms := reduced_count(x.value, axis)) < 2:
         return Floored(value)

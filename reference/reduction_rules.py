@@ -10,7 +10,7 @@ from opconform.reference.bounded import Bounded, Real, rule_for
 from opconform.reference.idioms import centre
 from opconform.reference.steps import between, deviation, ends, exact, operand, widened
 from opconform.reference.sum_rules import linear_sum, reduced_axes, reduced_count, total
-from opconform.spec.dtypes import Array
+from opconform.spec.dtypes import Array, Keepdims
 from opconform.spec.tolerances import Primitive
 
 
@@ -48,7 +48,7 @@ def variance(
     return mean_square(deviations, axis, keepdims=keepdims, correction=ddof or correction)
 
 
-def mean_square(x: Real, axis: Any, *, keepdims: bool, correction: float) -> Real:
+def mean_square(x: Real, axis: Any, *, keepdims: Keepdims, correction: float) -> Real:
     """The sum of squares, over the count less `correction`."""
     count, biased = reduced_count(x, axis), np.mean(np.square(x), axis, keepdims=keepdims)
     if not correction:
@@ -86,7 +86,7 @@ def _product(multiply_up: Callable[[Array], Array], x: Bounded, factors: int) ->
 
 
 @rule_for("prod")
-def prod(x: Bounded, axis: Any = None, *, keepdims: bool = False) -> Bounded:
+def prod(x: Bounded, axis: Any = None, *, keepdims: Keepdims = False) -> Bounded:
     return _product(
         lambda array: np.prod(array, axis, keepdims=keepdims), x, reduced_count(x, axis)
     )
@@ -108,7 +108,7 @@ def sort(x: Bounded, axis: int = -1) -> Bounded:
 
 
 @rule_for("argmax")
-def argmax(x: Bounded, axis: int | None = None, *, keepdims: bool = False) -> Real:
+def argmax(x: Bounded, axis: int | None = None, *, keepdims: Keepdims = False) -> Real:
     """On inexact values, any index from the first candidate to the last."""
     x = operand(x)
     chosen = np.argmax(x.value, axis, keepdims=keepdims)

@@ -13,6 +13,7 @@ from opconform.spec.errors import unknown
 
 type Array = NDArray[Any]
 type Shape = tuple[int, ...]
+type Keepdims = Any  # a bool; NumPy's overloads take only a literal True or False
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,7 @@ def widen(stored: Array) -> Array:
         if dtype is BFLOAT16:
             return stored.astype(np.float32).astype(np.float64)
         if dtype.is_float and dtype.size <= 2:  # their casts are not vectorised
-            return _every_value(dtype).take(stored.view(dtype.bits))
+            return _every_value(dtype).take(stored.view(dtype.bits))  # type: ignore[no-any-return]
     return stored.astype(np.float64, copy=False)
 
 

@@ -103,7 +103,7 @@ def _midpoints(r: Recipe) -> Array:
     grid = np.rint(r.uniform(2.0 ** (digits - 1), 2.0**digits)) * 2.0 ** (1 - digits)
     if digits < r.dtype.digits:
         grid += np.floor(r.uniform(-1, 2)) * 2.0 ** (1 - r.dtype.digits)
-    return grid * r.signs() * np.exp2(np.floor(r.uniform(-1, 3)))
+    return grid * r.signs() * np.exp2(np.floor(r.uniform(-1, 3)))  # type: ignore[no-any-return]
 
 
 def _ties(r: Recipe) -> Array:

@@ -62,14 +62,14 @@ def _chernoff(count: Array, trials: Array, mean: Array) -> Array:
     from scipy.special import rel_entr
 
     surprise = rel_entr(count, mean) + rel_entr(trials - count, trials - mean)
-    return np.where(count > mean, np.exp(-surprise), 1.0)
+    return np.where(count > mean, np.exp(-surprise), 1.0)  # type: ignore[no-any-return]
 
 
 def _by_lane(x: Array) -> Array:
     whole = x.size - x.size % WIDEST_LANE
     totals = x[:whole].reshape(-1, WIDEST_LANE).sum(axis=0, dtype=float)
     totals[: x.size - whole] += x[whole:]
-    return totals[: x.size]  # type: ignore[no-any-return]
+    return totals[: x.size]
 
 
 def _by_distance_from_the_end(x: Array) -> Array:

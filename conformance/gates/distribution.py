@@ -66,12 +66,12 @@ class RoundedLaw:
 
     def _slack(self, values: Array) -> Array:
         location = self.law.location
-        return self._relative * (np.abs(values - location) + abs(location)) + self._flushed
+        return self._relative * (np.abs(values - location) + abs(location)) + self._flushed  # type: ignore[no-any-return]
 
 
 def _differences(x: Array, first: float, last: float) -> Array:
     padded = np.concatenate([[first], x, [last]])
-    return padded[1:] - padded[:-1]  # type: ignore[no-any-return]
+    return padded[1:] - padded[:-1]
 
 
 def _fit(ordered: Array, law: RoundedLaw) -> Evidence:

@@ -27,7 +27,7 @@ def coarsest_uniform(dtype: DType) -> float:
 def bernstein(excess: Array | float, variance: Array | float, largest: float) -> Array:
     """Bounds the chance that a sum of centred terms, none above `largest`, strays this far."""
     excess = np.maximum(excess, 0)
-    return 2 * np.exp(-np.square(excess) / (2 * (variance + largest * excess / 3) + 1e-300))
+    return 2 * np.exp(-np.square(excess) / (2 * (variance + largest * excess / 3) + 1e-300))  # type: ignore[no-any-return]
 
 
 def in_compute_type(stored: Array) -> Array:

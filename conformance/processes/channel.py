@@ -35,7 +35,7 @@ def _reduced(array: Array) -> Any:
         return array.__reduce__()
     if not array.flags.carray:  # only a writable buffer arrives as one
         array = array.copy()
-    raw = pickle.PickleBuffer(np.frombuffer(array, np.uint8))  # type: ignore[arg-type]
+    raw = pickle.PickleBuffer(np.frombuffer(array, np.uint8))
     return np.ndarray, (array.shape, _NAMES[array.dtype], raw)
 
 

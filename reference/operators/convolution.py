@@ -67,11 +67,11 @@ class Geometry:
 
     def forward(self, x: Array, weight: Array, border: float = 0) -> Array:
         product = self._grouped(weight, self.taps) @ self._columns(x, border)
-        return product.reshape(self.weight[0], self.image[0], *self.outputs).swapaxes(0, 1)
+        return product.reshape(self.weight[0], self.image[0], *self.outputs).swapaxes(0, 1)  # type: ignore[no-any-return]
 
     def weight_gradient(self, dy: Array, x: Array, border: float = 0) -> Array:
         product = self._grouped(dy.swapaxes(0, 1), self.places) @ self._columns(x, border).mT
-        return product.reshape(self.weight)
+        return product.reshape(self.weight)  # type: ignore[no-any-return]
 
     def input_gradient(self, dy: Array, weight: Array) -> Array:
         grouped = self._grouped(dy.swapaxes(0, 1), self.places)

@@ -50,7 +50,7 @@ def transpose(x: Real, *, axes: Shape) -> Real:
 
 
 def transpose_grad(dy: Real, x: Real, *, axes: Shape) -> Real:
-    return (np.transpose(dy, np.argsort(axes)),)
+    return (np.transpose(dy, np.argsort(axes).tolist()),)
 
 
 def reshape(x: Real, *, shape: Shape) -> Real:
@@ -114,7 +114,7 @@ def roll(x: Real, *, shift: Shape, axis: Shape) -> Real:
 
 
 def roll_grad(dy: Real, x: Real, *, shift: Shape, axis: Shape) -> Real:
-    return (np.roll(dy, np.negative(shift), axis),)
+    return (np.roll(dy, np.negative(shift).tolist(), axis),)
 
 
 def broadcast_to(x: Real, *, shape: Shape) -> Real:

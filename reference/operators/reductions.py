@@ -23,7 +23,7 @@ from opconform.reference.idioms import (
 from opconform.reference.reduction_rules import mean_square, reduced_last
 from opconform.reference.relations import Relation, conserving, related
 from opconform.reference.sum_rules import kept_shape, reduced_axes, reduced_count
-from opconform.spec.dtypes import Array
+from opconform.spec.dtypes import Array, Keepdims
 
 mean, max_, min_, sort = np.mean, np.max, np.min, np.sort
 argmax, argmin = giving(np.int64, np.argmax), giving(np.int64, np.argmin)
@@ -155,7 +155,7 @@ def prod_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
     return (_with_axes(finite(dy)[0], x, axis) * others.reshape(-1)[places].reshape(x.shape),)
 
 
-def max_grad(dy: Real, x: Real, *, axis: Any, keepdims: bool) -> Real:
+def max_grad(dy: Real, x: Real, *, axis: Any, keepdims: Keepdims) -> Real:
     spread, peak = _spread_back(dy, x, axis), np.max(x, axis, keepdims=True)
     at_peak = centres(x) == centres(peak)
     tied = at_peak & (np.sum(at_peak, axis, keepdims=True) > 1)
