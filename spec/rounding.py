@@ -41,6 +41,7 @@ def nearest(values: Array, dtype: DType) -> Array:
     return rounded
 
 
+@np.errstate(invalid="ignore")  # a kernel may return a signalling NaN
 def widen(stored: Array) -> Array:
     """Stored values as float64."""
     if stored.size > 256 and (dtype := BY_NUMPY.get(stored.dtype)):

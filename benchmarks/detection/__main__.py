@@ -6,35 +6,14 @@ Each seed checks one dtype of each kernel, and successive seeds take the dtypes 
 """
 
 import argparse
-import contextlib
 import fnmatch
-import importlib
 import sys
-import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from threadpoolctl import threadpool_limits
-
-from benchmarks.detection.table import Check, table
+from benchmarks.detection.checking import JUDGES, checks_of
+from benchmarks.detection.table import table
 from tests.kernels import FAULTY, SOUND
-
-JUDGES = {"opconform": "ours", "opinfo": "opinfo", "fixed": "fixed_shapes"}
-BY_NAME = {entry.name: entry for entry in FAULTY + SOUND}
-
-
-def checks_of(judge: str, names: list[str], seeds: list[int]) -> list[Check]:
-    # Imported here, so that a run without the peers never loads PyTorch.
-    complaint = importlib.import_module(f"benchmarks.detection.{JUDGES[judge]}").complaint
-    checks = []
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), threadpool_limits(1):
-        for entry in map(BY_NAME.get, names):
-            for seed in seeds:
-                start, found = time.process_time(), complaint(entry, seed)
-                labels = entry.name, entry.batch, bool(entry.cause), entry.dtype_for(seed)
-                checks.append(Check(judge, *labels, seed, found, time.process_time() - start))
-    return checks
 
 
 def parsed() -> tuple[argparse.Namespace, list[list[str]]]:

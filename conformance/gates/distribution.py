@@ -229,8 +229,8 @@ def _judge_continuous(rows: Array, law: RoundedLaw) -> Evidence:
 
 def weightiest(samples: Sequence[Array], law: Law, rules: Arithmetic) -> tuple[float, str]:
     """The least chance that any test gives to the samples of different seeds, and what it saw."""
-    rows = in_compute_type(np.stack([sample.reshape(-1) for sample in samples]))
     with np.errstate(all="ignore"):
+        rows = in_compute_type(np.stack([sample.reshape(-1) for sample in samples]))
         if isinstance(law, Coins):
             evidence = judge_coins(rows, law, rules)
         else:
