@@ -1,5 +1,8 @@
 """The benchmarks that prove the verdict measure what they say."""
 
+import shlex
+import sys
+
 import numpy as np
 import pytest
 
@@ -11,6 +14,7 @@ from benchmarks.mutation.survivors import explanations
 from benchmarks.speed.row import Row
 from opconform.backends.portable import registry
 from tests.kernels import FAULTY
+from tests.shell import CHECKOUT, shell
 
 
 @pytest.fixture(autouse=True)
@@ -42,6 +46,12 @@ def test_a_rejection_is_seen_and_fails_its_run():
         entry.check(0, effort="quick")
     assert min(seen.chances)[0] < 1e-5
     assert " 0 rejected" not in next(seen.report())
+
+
+def test_the_detection_command_starts_its_workers(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(CHECKOUT))
+    chosen = "random_keeps_16_bits_of_seed --seeds 0 --judges opconform"
+    assert "1 of 1" in shell(f"{shlex.quote(sys.executable)} -m benchmarks.detection {chosen}")
 
 
 def test_a_mutant_is_loaded_apart_from_the_real_kernels(mutants):

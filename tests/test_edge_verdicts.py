@@ -86,3 +86,15 @@ def test_near_ties_that_all_fall_one_way_are_no_lean_and_truncation_still_is():
     # Each element is ±1 + bias less a trace of eps, which float32 loses.
     assert lean(1e-12, lambda y: y.astype(x.dtype)) == 0
     assert lean(0.1, lambda y: (y.view(np.uint32) >> 16).astype(np.uint16).view(x.dtype)) < -1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+@pytest.mark.parametrize("op", ["negative", "gaussian_random"])
+def test_a_signalling_nan_is_a_finding_where_warnings_are_errors(folder, op, dtype):
+    def kernel(*inputs, shape=None, **_):
+        infinities = np.full(inputs[0].shape if inputs else shape, np.inf, dtype)
+        return np.asarray(infinities.view(f"u{infinities.itemsize}") | 1).view(dtype)
+
+    with pytest.raises(opconform.Nonconformance):
+        opconform.check(op, kernel, dtypes=[dtype], effort="quick")
