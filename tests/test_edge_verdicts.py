@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import opconform
+from opconform.backends import cpu
 from opconform.conformance.gates.statistics import measure_errors
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
@@ -89,12 +90,18 @@ def test_near_ties_that_all_fall_one_way_are_no_lean_and_truncation_still_is():
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
-@pytest.mark.parametrize("op", ["negative", "gaussian_random"])
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    [("negative", "bfloat16"), ("negative", "float32"), ("gaussian_random", "float16")],
+)
 def test_a_signalling_nan_is_a_finding_where_warnings_are_errors(folder, op, dtype):
-    def kernel(*inputs, shape=None, **_):
-        infinities = np.full(inputs[0].shape if inputs else shape, np.inf, dtype)
-        return np.asarray(infinities.view(f"u{infinities.itemsize}") | 1).view(dtype)
+    sound = next(each.function for each in cpu.backend.kernels if each.declaration.op == op)
+
+    def kernel(*inputs, **attributes):
+        result = np.array(sound(*inputs, **attributes), order="C")
+        bits = result.reshape(-1).view(f"u{result.itemsize}")
+        bits[-1:] = np.array(np.inf, dtype).view(bits.dtype) | 1
+        return result
 
     with pytest.raises(opconform.Nonconformance):
         opconform.check(op, kernel, dtypes=[dtype], effort="quick")
