@@ -1,6 +1,7 @@
 """What backends need of this machine, found out without importing a framework."""
 
 import ctypes
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,11 +21,15 @@ class Library:
     module: str
     extras: tuple[str, ...]
     distributions: tuple[str, ...]
+    last_python: tuple[int, int] | None = None  # where its builds lag behind Python
 
     @property
     def advice(self) -> str:
         commands = " or ".join(f'pip install "opconform[{extra}]"' for extra in self.extras)
-        return f"It needs {self.module}, which is not installed: {commands}"
+        advice = f"It needs {self.module}, which is not installed: {commands}"
+        if self.last_python and sys.version_info[:2] > self.last_python:
+            advice += " (if pip finds no build, use Python {}.{})".format(*self.last_python)
+        return advice
 
     @property
     def release(self) -> str:
@@ -43,8 +48,8 @@ LIBRARIES = {
         Library("cupy", ("cuda13", "cuda12"), ("cupy-cuda13x", "cupy-cuda12x", "cupy")),
         Library("jax", ("jax",), ("jax",)),
         Library("onnx", ("onnxruntime",), ("onnx",)),
-        Library("onnxruntime", ("onnxruntime",), ("onnxruntime", "onnxruntime-gpu")),
-        Library("paddle", ("paddle",), ("paddlepaddle-gpu", "paddlepaddle")),
+        Library("onnxruntime", ("onnxruntime",), ("onnxruntime", "onnxruntime-gpu"), (3, 14)),
+        Library("paddle", ("paddle",), ("paddlepaddle-gpu", "paddlepaddle"), (3, 13)),
         Library("torch", ("torch",), ("torch",)),
     )
 }

@@ -103,6 +103,14 @@ def test_a_missing_library_is_named_with_its_extra(monkeypatch, name, module, ex
         opconform.check("channel_shuffle", lambda x, **_: x, arrays=module)
 
 
+@pytest.mark.parametrize(("python", "is_warned"), [((3, 13, 9), False), ((3, 15, 0), True)])
+def test_advice_names_the_python_that_a_library_has_builds_for(monkeypatch, python, is_warned):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", python)
+        advice = requirements.LIBRARIES["paddle"].advice
+    assert ("use Python 3.13" in advice) == is_warned
+
+
 def test_cuda_without_a_gpu_is_one_message(folder):
     hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     output = shell("opconform run --backend cuda --op prelu -n 2", exits=2, env=hidden)
