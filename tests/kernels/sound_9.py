@@ -77,7 +77,11 @@ def transposed_convolves_a_spread_image_with_flipped_taps(x, weight, bias, **win
     swapped = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
     flipped = swapped.reshape(-1, *swapped.shape[2:])[..., ::-1, ::-1]
     plain = window | {"stride": (1, 1), "padding": "VALID", "data_format": "NCHW"}
-    y = right("conv2d", spread, flipped, bias, **plain)
+    # In bands of rows, or the windows of a large kernel take gigabytes.
+    rows = max(1, 2**24 // (sizes[1] * kernel[0] * kernel[1]))
+    height = rows + reach(kernel[0], dilation[0]) - 1
+    bands = (spread[:, :, top : top + height] for top in range(0, sizes[0], rows))
+    y = np.concatenate([right("conv2d", band, flipped, bias, **plain) for band in bands], axis=2)
     return y if window["data_format"] == "NCHW" else np.moveaxis(y, 1, -1)
 
 
