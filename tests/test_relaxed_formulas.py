@@ -77,3 +77,18 @@ def test_a_rounded_fraction_leaves_its_whole_error_in_the_other_weight():
     opconform.assert_conforms("interpolate", y, x, precision="relaxed", **resizing)
     with pytest.raises(opconform.Nonconformance):
         opconform.assert_conforms("interpolate", y, x, **resizing)
+
+
+def test_the_factors_before_a_zero_may_be_taken_out_of_its_gradient():
+    rng = np.random.default_rng(0)
+    dy, x = rng.uniform(0.5, 2, (2, 6, 20_000)).astype(BF16)
+    x[2] = 0
+    products = np.cumprod(x.astype(np.float32), 0)
+    dx = np.zeros_like(x)
+    dx[0], dx[1] = dy[0] + dy[1] * x[1], dy[1] * x[0]
+    terms = dy[3:] * np.cumprod(x[3:].astype(np.float32), 0).astype(BF16)
+    dx[2] = products[1].astype(BF16) * (dy[2] + terms.astype(np.float32).sum(0).astype(BF16))
+    opconform.assert_conforms("cumprod_grad", (dx,), dy, x, axis=0, precision="relaxed")
+    dx[2, 7] *= 1.06
+    with pytest.raises(opconform.Nonconformance, match=r"at \[2, 7\]"):
+        opconform.assert_conforms("cumprod_grad", (dx,), dy, x, axis=0, precision="relaxed")

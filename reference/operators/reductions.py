@@ -205,6 +205,15 @@ def cumsum_grad(dy: Real, x: Real, *, axis: int) -> Real:
     return (_sums_from_the_end(dy, axis),)
 
 
+def _factored_at_zero(dy: Real, x: Real, axis: int) -> Real:
+    """The gradient at a row's first zero, with the factors before it taken out of the sum."""
+    is_zero = centres(x) == 0
+    zeros_so_far = np.cumsum(is_zero, axis)
+    after = zeros_so_far > is_zero
+    terms = np.where(after, dy * np.cumprod(np.where(after, x, 1), axis), 0)
+    return np.cumprod(np.where(zeros_so_far, 1, x), axis) * (dy + _sums_from_the_end(terms, axis))
+
+
 def cumprod_grad(dy: Real, x: Real, *, axis: int) -> Real:
     zeros_so_far = np.cumsum(centres(x) == 0, axis)
     first_zero = (centres(x) == 0) & (zeros_so_far == 1)
@@ -212,6 +221,7 @@ def cumprod_grad(dy: Real, x: Real, *, axis: int) -> Real:
     dx = loosely(_sums_from_the_end(dy * np.cumprod(x, axis), axis) / np.where(zeros_so_far, 1, x))
     if first_zero.any():
         at_zero = _sums_from_the_end(dy * np.cumprod(np.where(first_zero, 1, x), axis), axis)
+        at_zero = regrouped(at_zero, lambda: _factored_at_zero(dy, x, axis))
         dx = np.where(first_zero, at_zero, dx)
     return (unjudged(correlated(dx), where=_any_along(non_finite(x) | non_finite(dy), axis)),)
 
