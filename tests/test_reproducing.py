@@ -52,6 +52,16 @@ def run_alone(script, exits):
     return shell(f'{sys.executable} -c "{WITHOUT_OPCONFORM % script}"', exits=exits)
 
 
+def test_a_script_has_the_threads_of_its_run(folder, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    fixed = 'import os\nFIXED = os.environ["OMP_NUM_THREADS"] != "3"'
+    (folder / "mine.py").write_text(f"{fixed}\n{KERNELS}")
+    shell("opconform run --backend mine.py --op negative --effort quick --threads 3 -n 1", exits=1)
+    case = next(folder.glob("opconform-results/cases/*.json"))
+    shell(f"opconform export {case} --backend mine.py --threads 3 -o script.py")
+    assert "at [8]: got" in run_alone("script.py", exits=1)
+
+
 def test_a_script_fails_until_the_kernel_is_fixed(folder):
     (folder / "mine.py").write_text(f"FIXED = False\n{KERNELS}")
     faults = {"negative": "at [8]: got", "abs": "wrote to an input", "flip": "got 0.0"}

@@ -43,10 +43,11 @@ def script_for(
     transport = fragments.transport(manifest.arrays, wide=any(dtype.size == 8 for dtype in dtypes))
     fixed = fragments.PREAMBLE, fragments.ARRAY, transport, fragments.OPERAND, fragments.MAIN
     nodes = ast.walk(ast.parse("\n".join(fixed)))
-    taken = {getattr(node, "name", getattr(node, "id", "")) for node in nodes}
+    taken = {getattr(node, "name", getattr(node, "id", "")) for node in nodes} | {"os"}
     imports, definitions = _kernel(source, kernel, taken)
     parts = (
         _heading(trial, manifest.environment),
+        *_threads(manifest.environment.get("threads", "")),
         "\n".join(dict.fromkeys((*fragments.PREAMBLE.splitlines(), *imports))),
         fragments.ARRAY,
         *definitions,
@@ -65,6 +66,14 @@ def _heading(trial: Trial, facts: dict[str, str]) -> str:
     # The first two lines of a file may declare its encoding, so they hold no text from outside.
     lines = ["Exported by opconform.", "", *printable(text).splitlines()]
     return "\n".join(f"# {line}".rstrip() for line in lines)
+
+
+def _threads(count: str) -> list[str]:
+    """Kernels split their sums by the number of threads, which libraries read when imported."""
+    if not count.isdecimal():
+        return []
+    settings = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), count)
+    return [f"import os\n\nos.environ.update({settings!r})"]
 
 
 def _kernel(source: str, index: int, taken: set[str]) -> tuple[list[str], list[str]]:

@@ -16,7 +16,7 @@ from opconform.commands import with_flags
 def command(case: str, file: str | None, **flags: object) -> None:
     """Writes a stored case as a script that needs no opconform."""
     from opconform.conformance.export.script import script_for
-    from opconform.conformance.processes.isolation import IsolatedRunner
+    from opconform.conformance.processes.isolation import IsolatedRunner, adopt_environment
     from opconform.conformance.replay import kernels_taking, opened, replay_case, wrapping_for
     from opconform.spec.errors import UsageError
     from opconform.spec.files import write_atomically
@@ -29,6 +29,7 @@ def command(case: str, file: str | None, **flags: object) -> None:
             kernels_taking(runner.manifest, stored), replay_case(runner, stored), strict=True
         )
     kernel, trial = max(trials, key=lambda pair: bool(pair[1].failures))
+    adopt_environment(settings.threads)  # an adapter that is copied out may have read them
     script = script_for(stored, trial, settings.backend, kernel, runner.manifest)
     if file is None:
         click.echo(script, nl=False)
