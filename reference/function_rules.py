@@ -87,7 +87,10 @@ def _widest(ufunc: np.ufunc, values: Array) -> Array:
         result = np.asarray(ufunc(values))
     else:
         result = np.asarray(ufunc(values.astype(np.float64)), values.dtype)
-    if ufunc.__name__ == "gammaln":  # SciPy's forms 1 / x, which overflows
+    if ufunc.__name__ == "gammaln":
+        # SciPy's gives up a little before the result overflows, and forms 1 / x, which overflows.
+        if any_of(huge := values > 1e300):
+            result = np.where(huge, values * (np.log(values) - 1), result)
         return np.where(np.abs(values) < 1e-300, -np.log(np.abs(values)), result)
     if ufunc.__name__ in ("erfc", "ndtr"):
         return _with_subnormal_tail(ufunc.__name__, values, result)

@@ -1,5 +1,6 @@
 """Verdicts that rest on one detail: a zero's sign, a rounded limit, a view or a shared constant."""
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -12,6 +13,10 @@ from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import BFLOAT16, E4M3
 from opconform.spec.operator import Accuracy
 from opconform.spec.precision import STRICT
+
+
+def cpu_kernel(op):
+    return next(each.function for each in cpu.backend.kernels if each.declaration.op == op)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float8_e4m3fn"])
@@ -95,13 +100,20 @@ def test_near_ties_that_all_fall_one_way_are_no_lean_and_truncation_still_is():
     [("negative", "bfloat16"), ("negative", "float32"), ("gaussian_random", "float16")],
 )
 def test_a_signalling_nan_is_a_finding_where_warnings_are_errors(folder, op, dtype):
-    sound = next(each.function for each in cpu.backend.kernels if each.declaration.op == op)
-
     def kernel(*inputs, **attributes):
-        result = np.array(sound(*inputs, **attributes), order="C")
+        result = np.array(cpu_kernel(op)(*inputs, **attributes), order="C")
         bits = result.reshape(-1).view(f"u{result.itemsize}")
         bits[-1:] = np.array(np.inf, dtype).view(bits.dtype) | 1
         return result
 
     with pytest.raises(opconform.Nonconformance):
         opconform.check(op, kernel, dtypes=[dtype], effort="quick")
+
+
+@pytest.mark.parametrize("x", [1e301, 2.556e305, 2.5566330082036472e305, 2.5599e305])
+def test_lgamma_is_finite_until_its_value_overflows(x):
+    y, x = np.array([float(mpmath.loggamma(x))]), np.array([x])
+    opconform.assert_conforms("lgamma", y, x)
+    opconform.assert_conforms("lgamma", cpu_kernel("lgamma")(x), x)
+    with pytest.raises(opconform.Nonconformance):
+        opconform.assert_conforms("lgamma", y * np.inf, x)

@@ -9,8 +9,9 @@ _TWO_OVER_ROOT_PI = 2 / pi**0.5
 
 
 def _lgamma(xp: Namespace, x: Tensor) -> Tensor:
-    """SciPy's forms 1 / x, which overflows on a subnormal."""
-    return xp.where(abs(x) < 1e-30, -xp.log(abs(x)), special(xp).gammaln(x))
+    """SciPy's forms 1 / x, which overflows on a subnormal, and gives up early on a huge x."""
+    y = xp.where(abs(x) < 1e-30, -xp.log(abs(x)), special(xp).gammaln(x))
+    return xp.where(xp.isinf(y) & (x > 0), x * (xp.log(x) - 1), y)
 
 
 def _erfc(xp: Namespace, x: Tensor) -> Tensor:

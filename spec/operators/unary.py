@@ -91,7 +91,12 @@ unary("atanh", "The inverse hyperbolic tangent.", "atanh atanh Atanh", _UNIT)
 unary("erf", "The error function.", "erf erf Erf")
 unary("erfc", "1 - erf(x), accurate for large x.", "erfc - -", Values(kinks=(5, 9, 26)))
 unary("erfinv", "The inverse error function.", "erfinv erfinv -", _UNIT)
-unary("lgamma", "log |Γ(x)|. Near its zeros the error is absolute.", "lgamma lgamma -")
+unary(
+    "lgamma",
+    "log |Γ(x)|. Near its zeros the error is absolute.",
+    "lgamma lgamma -",
+    Values(kinks=(4.084e36, 2.5599e305)),
+)
 _predicate("isnan", "NaN", "isnan isnan IsNaN")
 _predicate("isinf", "infinite", "isinf isinf IsInf", dtypes=(*FLOATS, E5M2))
 _predicate("isfinite", "neither NaN nor infinite", "isfinite isfinite -")
