@@ -15,6 +15,7 @@ from opconform.reference.idioms import (
     non_finite,
     unjudged,
 )
+from opconform.reference.selection_rules import verdicts
 
 Function = Callable[..., Real]
 
@@ -56,6 +57,12 @@ def piecewise(x: Real, left: Real, kink: Real, right: Real) -> Real:
     """`left` below the kink and `right` above it; on it, any subgradient."""
     chosen = either(np.where(x > kink, right, left), right, where=x == kink)
     return unjudged(chosen, where=np.isnan(centres(x)))
+
+
+def times_sign(dy: Real, x: Real) -> Real:
+    """The gradient of |x|. At zero a kernel may select 0, which hides a `dy` that is not finite."""
+    dx = piecewise(x, -dy, 0, dy)
+    return dx if all_finite(dy) else unjudged(dx, where=non_finite(dy) & verdicts(x == 0)[1])
 
 
 def gated(dy: Real, x: Real, low: Real = None, high: Real = None) -> Real:

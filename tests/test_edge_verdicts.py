@@ -117,3 +117,13 @@ def test_lgamma_is_finite_until_its_value_overflows(x):
     opconform.assert_conforms("lgamma", cpu_kernel("lgamma")(x), x)
     with pytest.raises(opconform.Nonconformance):
         opconform.assert_conforms("lgamma", y * np.inf, x)
+
+
+def test_the_subgradient_zero_may_hide_a_nan_only_at_the_kink():
+    dy, x = np.array([np.nan, np.nan], np.float32), np.array([0, 1], np.float32)
+    selected, lost, zeros = np.where(x == 0, 0, dy), np.zeros_like(x), np.zeros_like(x)
+    for dx in (selected, dy):
+        opconform.assert_conforms("abs_grad", (dx,), dy, x)
+        opconform.assert_conforms("copysign_grad", (dx, zeros), dy, x, x + 1)
+    with pytest.raises(opconform.Nonconformance, match=r"at \[1\]"):
+        opconform.assert_conforms("abs_grad", (lost,), dy, x)

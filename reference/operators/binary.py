@@ -3,7 +3,7 @@
 import numpy as np
 
 from opconform.reference.bounded import Real
-from opconform.reference.gradients import gated, piecewise
+from opconform.reference.gradients import gated, times_sign
 from opconform.reference.idioms import (
     all_finite,
     centres,
@@ -159,7 +159,7 @@ def logaddexp_grad(dy: Real, x: Real, y: Real) -> Real:
 
 def copysign_grad(dy: Real, x: Real, y: Real) -> Real:
     (signed,) = finite(dy * np.copysign(1, y))
-    terms = unjudged(piecewise(x, -signed, 0, signed), where=non_finite(x) | np.isnan(centres(y)))
+    terms = unjudged(times_sign(signed, x), where=non_finite(x) | np.isnan(centres(y)))
     return sum_to_shape(terms, x.shape), np.zeros(y.shape)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from opconform.reference import special
 from opconform.reference.bounded import Real
-from opconform.reference.gradients import piecewise, smooth, with_slope
+from opconform.reference.gradients import smooth, times_sign, with_slope
 from opconform.reference.idioms import centres, giving, overflowing_early, regrouped, unjudged
 
 abs_, negative, sign, square, reciprocal = np.abs, np.negative, np.sign, np.square, np.reciprocal
@@ -30,7 +30,7 @@ def lgamma(x: Real) -> Real:
 
 
 def abs_grad(dy: Real, x: Real) -> Real:
-    return (piecewise(x, -dy, 0, dy),)
+    return (times_sign(dy, x),)
 
 
 def negative_grad(dy: Real, x: Real) -> Real:
