@@ -54,5 +54,4 @@ def widen(stored: Array) -> Array:
 
 @cache
 def _every_value(dtype: DType) -> Array:
-    with np.errstate(invalid="ignore"):
-        return np.arange(256**dtype.size, dtype=dtype.bits).view(dtype.numpy).astype(np.float64)
+    return np.arange(256**dtype.size, dtype=dtype.bits).view(dtype.numpy).astype(np.float64)

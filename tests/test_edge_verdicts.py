@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import opconform
-from opconform.backends import cpu
 from opconform.conformance.gates.statistics import measure_errors
 from opconform.reference.arithmetic import Arithmetic
 from opconform.reference.evaluate import evaluate
@@ -13,10 +12,7 @@ from opconform.spec.catalogue import catalogue
 from opconform.spec.dtypes import BFLOAT16, E4M3
 from opconform.spec.operator import Accuracy
 from opconform.spec.precision import STRICT
-
-
-def cpu_kernel(op):
-    return next(each.function for each in cpu.backend.kernels if each.declaration.op == op)
+from tests.kernels.parts import right
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float8_e4m3fn"])
@@ -101,7 +97,7 @@ def test_near_ties_that_all_fall_one_way_are_no_lean_and_truncation_still_is():
 )
 def test_a_signalling_nan_is_a_finding_where_warnings_are_errors(folder, op, dtype):
     def kernel(*inputs, **attributes):
-        result = np.array(cpu_kernel(op)(*inputs, **attributes), order="C")
+        result = np.array(right(op, *inputs, **attributes), order="C")
         bits = result.reshape(-1).view(f"u{result.itemsize}")
         bits[-1:] = np.array(np.inf, dtype).view(bits.dtype) | 1
         return result
@@ -114,7 +110,7 @@ def test_a_signalling_nan_is_a_finding_where_warnings_are_errors(folder, op, dty
 def test_lgamma_is_finite_until_its_value_overflows(x):
     y, x = np.array([float(mpmath.loggamma(x))]), np.array([x])
     opconform.assert_conforms("lgamma", y, x)
-    opconform.assert_conforms("lgamma", cpu_kernel("lgamma")(x), x)
+    opconform.assert_conforms("lgamma", right("lgamma", x), x)
     with pytest.raises(opconform.Nonconformance):
         opconform.assert_conforms("lgamma", y * np.inf, x)
 

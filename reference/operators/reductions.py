@@ -206,7 +206,10 @@ def cumsum_grad(dy: Real, x: Real, *, axis: int) -> Real:
 
 
 def _factored_at_zero(dy: Real, x: Real, axis: int) -> Real:
-    """The gradient at a row's first zero, with the factors before it taken out of the sum."""
+    """The gradient at a row's first zero, with the factors before it taken out of the sum.
+
+    In narrow steps this rounds six times, where the sum of whole products rounds three.
+    """
     is_zero = centres(x) == 0
     zeros_so_far = np.cumsum(is_zero, axis)
     after = zeros_so_far > is_zero
